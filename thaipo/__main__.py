@@ -1,0 +1,3 @@
+from thaipo.cli import main
+
+main()

@@ -1,0 +1,23 @@
+"""The entry point of `manage.py` and of the `thaipo` command."""
+
+import os
+import runpy
+import sys
+
+
+def main() -> None:
+    command = sys.argv[1:2]
+    if command == ["demo"]:
+        # The demo makes up its own settings, so it runs before any are read.
+        runpy.run_module("thaipo.demo", run_name="__main__")
+        return
+    if command == ["worker"]:
+        # Sockets and locks must yield before anything else imports them.
+        from gevent import monkey
+
+        monkey.patch_all()
+
+    from django.core.management import execute_from_command_line
+
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "thaipo.settings")
+    execute_from_command_line()

@@ -1,0 +1,128 @@
+"""The back end for one machine: a file per key."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from uuid import uuid4
+
+from gevent import get_hub, monkey
+
+from thaipo.store.errors import Unavailable
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = str(root)
+        self.drafts = f"{root}/.drafts"
+        with _available():
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            os.makedirs(self.drafts, exist_ok=True)
+            _sync(str(root.parent))
+
+    def get(self, key: str) -> bytes | None:
+        with self._if_present(), open(f"{self.root}/{key}", "rb") as file:
+            return file.read()
+        return None
+
+    def put(self, key: str, data: bytes) -> None:
+        self._write(key, data, os.replace)
+
+    def put_if_absent(self, key: str, data: bytes) -> bytes:
+        if self._write(key, data, os.link):
+            return data
+        return self.get(key) or b""
+
+    def delete(self, key: str) -> None:
+        path = f"{self.root}/{key}"
+        with self._if_present():
+            os.unlink(path)
+            _sync(os.path.dirname(path))
+
+    def keys(self, prefix: str, after: str, limit: int) -> tuple[list[str], bool]:
+        keys = list(islice(self._walk(prefix[: prefix.rfind("/") + 1], prefix, after), limit))
+        return keys, len(keys) == limit
+
+    def now(self) -> float:
+        return time.time()
+
+    def _walk(self, folder: str, prefix: str, after: str) -> Iterator[str]:
+        keys = []
+        with self._if_present(), os.scandir(f"{self.root}/{folder}") as entries:
+            keys = [folder + e.name + "/" * e.is_dir() for e in entries if e.name[0] != "."]
+        for key in sorted(key for key in keys if key.startswith(prefix)):
+            if not key.endswith("/"):
+                if key > after:
+                    yield key
+            elif key >= after[: len(key)]:
+                yield from self._walk(key, prefix, after)
+
+    def _write(self, key: str, data: bytes, publish: Callable[[str, str], None]) -> bool:
+        arguments = (f"{self.drafts}/{uuid4().hex}", f"{self.root}/{key}", data, publish)
+        if monkey.is_module_patched("socket"):
+            # In the worker, waiting for the disk would hold up every translation in flight.
+            result = get_hub().threadpool.apply(_write_durably, arguments)
+        else:
+            result = _write_durably(*arguments)
+        if isinstance(result, OSError):
+            raise Unavailable(str(result)) from result
+        return bool(result)
+
+    @contextmanager
+    def _if_present(self) -> Iterator[None]:
+        with _available():
+            try:
+                yield
+            except FileNotFoundError:
+                # An unmounted store must not pass for an empty one.
+                os.stat(self.drafts)
+
+
+@contextmanager
+def _available() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(str(error)) from error
+
+
+def _write_durably(
+    draft: str, path: str, data: bytes, publish: Callable[[str, str], None]
+) -> bool | OSError:
+    """Whether `path` became ours. Errors are returned, since gevent's pool prints raised ones."""
+    folder = os.path.dirname(path)
+    try:
+        with open(draft, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        _make_folder(folder)
+        published = False
+        with suppress(FileExistsError):
+            publish(draft, path)
+            published = True
+        _sync(folder)
+        return published
+    except OSError as error:
+        return error
+    finally:
+        with suppress(OSError):
+            os.unlink(draft)
+
+
+def _make_folder(folder: str) -> None:
+    if not os.path.isdir(folder):
+        parent = os.path.dirname(folder)
+        _make_folder(parent)
+        os.makedirs(folder, exist_ok=True)
+        _sync(parent)
+
+
+def _sync(folder: str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

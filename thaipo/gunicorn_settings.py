@@ -1,0 +1,10 @@
+"""gunicorn's defaults for ThaiPo. WEB_CONCURRENCY sets the number of processes."""
+
+# Threads, so that a page stuck on SQL cannot hold up a webhook.
+worker_class = "gthread"
+threads = 64
+keepalive = 75  # longer than a proxy keeps an idle connection
+graceful_timeout = 5
+preload_app = True  # a bad setting then stops the server, instead of each new process in turn
+control_socket_disable = True
+loglevel = "warning"

@@ -1,0 +1,106 @@
+import fcntl
+import logging
+import signal
+import socket
+import time
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+from django.core.management import call_command
+from django.core.management.base import BaseCommand, CommandError
+from redis import RedisError
+
+from thaipo import processes, store
+from thaipo.pipeline import admission
+from thaipo.settings import DATA_DIR, REDIS_SOCKET, config
+
+logger = logging.getLogger(__name__)
+
+REDIS_START_TIME = 30
+
+
+def address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise ArgumentTypeError("expected HOST:PORT, as in 127.0.0.1:8000")
+    return host, int(port)
+
+
+class Child:
+    def __init__(self, name: str, command: Sequence[str], keep_open: Sequence[int] = ()) -> None:
+        self.name = name
+        self.spawn = partial(processes.spawn, command, pass_fds=keep_open)
+        self.process = self.spawn()
+
+    def revive(self) -> None:
+        if (status := self.process.poll()) is not None:
+            logger.error("serve.restarting part=%s status=%d", self.name, status)
+            self.process = self.spawn()
+
+    def close(self) -> None:
+        processes.stop(self.process)
+
+
+class Command(BaseCommand):
+    help = "Run the web server, a worker and the dispatcher, and Redis unless REDIS_URL is set."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--bind", type=address, default="127.0.0.1:8000", metavar="HOST:PORT")
+
+    def handle(self, bind: tuple[str, int], **options: Any) -> None:
+        signals: list[int] = []
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda number, frame: signals.append(number))
+
+        store.verify_or_exit()
+        # Unwinds in reverse: no new work comes in while the worker drains, and Redis goes last.
+        with ExitStack() as stack:
+            listener = stack.enter_context(listen(*bind))
+            children = [] if config.redis_url else [start_redis(stack)]
+            call_command("migrate", verbosity=0)
+            web = [*processes.GUNICORN, "--bind", f"fd://{listener.fileno()}", "thaipo.wsgi"]
+            for name, command, keep_open in [
+                ("worker", [*processes.THAIPO, "worker"], []),
+                ("dispatcher", [*processes.THAIPO, "dispatcher"], []),
+                ("web", web, [listener.fileno()]),
+            ]:
+                children.append(Child(name, command, keep_open))
+                stack.callback(children[-1].close)
+
+            url = f"http://{bind[0]}:{listener.getsockname()[1]}"
+            self.stdout.write(f"ThaiPo's webhook is {url}/webhook and its console {url}/console/")
+            self.stdout.flush()
+            while not signals:
+                for child in children:
+                    child.revive()
+                time.sleep(0.5)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Opened here, so that webhooks queue up instead of failing while gunicorn starts again."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host.strip("[]"), port), family=family, backlog=2048)
+    except OSError as error:
+        raise CommandError(f"Cannot listen on {host}:{port}: {error.strerror}") from None
+
+
+def start_redis(stack: ExitStack) -> Child:
+    lock = stack.enter_context((DATA_DIR / "redis.lock").open("w"))
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise CommandError(f"Another `serve` is running on {DATA_DIR}") from None
+
+    redis = Child("redis", processes.redis_command(REDIS_SOCKET))
+    stack.callback(redis.close)
+    deadline = time.monotonic() + REDIS_START_TIME
+    while redis.process.poll() is None and time.monotonic() < deadline:
+        with suppress(RedisError):
+            admission.redis.ping()
+            return redis
+        time.sleep(0.05)
+    raise CommandError(f"Redis did not start: see {DATA_DIR / 'redis.log'}")

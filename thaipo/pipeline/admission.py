@@ -1,0 +1,50 @@
+"""From the log into the queue. Ingest, the dispatcher and requeues all come this way."""
+
+import logging
+from collections.abc import Sequence
+from queue import Queue
+
+import django_rq
+from redis import BlockingConnectionPool, Redis, RedisError
+
+from thaipo.pipeline.gate import Gate, GateUnreadable
+from thaipo.pipeline.log import Run
+from thaipo.settings import REDIS_URL
+
+logger = logging.getLogger(__name__)
+
+REDIS_TIMEOUT = 2
+# By name, so that the web process never imports the SDK and the model client.
+JOB = "thaipo.pipeline.job.start"
+
+# Not the pool that RQ's worker dequeues on: it lengthens the timeouts of that one.
+redis = Redis(
+    connection_pool=BlockingConnectionPool.from_url(
+        REDIS_URL,
+        max_connections=32,
+        queue_class=Queue,
+        timeout=REDIS_TIMEOUT,
+        socket_timeout=REDIS_TIMEOUT,
+        socket_connect_timeout=REDIS_TIMEOUT,
+    )
+)
+queue = django_rq.get_queue(connection=redis)
+gate = Gate(redis)
+
+
+def admit(runs: Sequence[Run], *, vouch: bool) -> None:
+    """All the runs have their tickets before any is enqueued, so none can overtake another."""
+    enqueue(gate.admit(runs, vouch=vouch))
+
+
+def admit_new(runs: Sequence[Run]) -> None:
+    """The fast path, for runs that were just logged. If it fails, the dispatcher finds them."""
+    try:
+        admit(runs, vouch=True)
+    except (GateUnreadable, RedisError) as error:
+        logger.warning("admission.deferred run=%s error=%r", runs[0].id, str(error))
+
+
+def enqueue(runs: Sequence[Run]) -> None:
+    if runs:
+        queue.enqueue_many(queue.prepare_data(JOB, [run.name], failure_ttl=60) for run in runs)

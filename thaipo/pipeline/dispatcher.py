@@ -1,0 +1,99 @@
+"""The safety net: finds what is in the log, has no marker and is unknown to Redis."""
+
+import logging
+import math
+import time
+from contextlib import suppress
+
+import msgspec
+
+from thaipo import store
+from thaipo.periodic import every, jittered
+from thaipo.pipeline import admission, markers
+from thaipo.pipeline.log import Run, Tail
+from thaipo.settings import config
+
+logger = logging.getLogger(__name__)
+
+SWEEP_EVERY = 2
+DEEP_SWEEP_EVERY = 600
+# An entry this new is left to the fast path, which can vouch for it.
+GRACE = 1
+# A cursor that trails a little costs a few more names in a listing, and saves a write per sweep.
+CURSOR_STEP = 10
+# Absent once Redis has lost its data.
+WITNESS = "thaipo:witness"
+
+
+class Cursor(msgspec.Struct):
+    """Every entry logged before this time has a marker."""
+
+    at: float
+
+
+CURSOR = store.ObjectType("cursor", Cursor)
+
+
+def start() -> None:
+    dispatcher = Dispatcher()
+    every(SWEEP_EVERY, "sweep", dispatcher.sweep)
+    every(SWEEP_EVERY, "deep_sweep", dispatcher.deep_sweep_if_due)
+
+
+def deep_start(now: float) -> float:
+    """How far back to look, now and then, for the entries of a host whose clock is far behind."""
+    return now - 2 * config.stale_after
+
+
+class Dispatcher:
+    def __init__(self) -> None:
+        self.recent, self.deep = Tail(), Tail()
+        self.next_deep_sweep = 0.0
+
+    def sweep(self) -> None:
+        now, cursor = store.now(), read_cursor()
+        reached = min(now, admit_orphans(self.recent, cursor - config.sweep_overlap))
+        if not 0 <= reached - cursor < min(CURSOR_STEP, config.sweep_overlap):
+            CURSOR.put((), Cursor(reached))
+
+    def deep_sweep_if_due(self) -> None:
+        if admission.redis.set(WITNESS, 1, nx=True):
+            self.next_deep_sweep = 0
+        if time.monotonic() >= self.next_deep_sweep:
+            admit_orphans(self.deep, deep_start(store.now()))
+            self.next_deep_sweep = time.monotonic() + jittered(DEEP_SWEEP_EVERY)
+
+
+def read_cursor() -> float:
+    """Without a readable cursor, the whole log is swept."""
+    with suppress(store.Unreadable):
+        if cursor := CURSOR.get(()):
+            return cursor.at
+    return 0
+
+
+def admit_orphans(tail: Tail, since: float) -> float:
+    """Admits what nobody is working on, and returns when the oldest unsettled run was logged."""
+    oldest = math.inf
+    for runs in tail.pages(since):
+        now, settled, orphans = time.time(), [], []
+        for run, state in zip(runs, admission.gate.states(runs), strict=True):
+            if state == "settled" or (not state and has_marker(run)):
+                settled.append(run)
+                continue
+            oldest = min(oldest, run.logged_at)
+            if not state and not 0 <= now - run.logged_at < GRACE:
+                orphans.append(run)
+        tail.done_with(settled)
+        if orphans:
+            admission.admit(orphans, vouch=False)
+            logger.info("sweep.admitted count=%d first=%s", len(orphans), orphans[0].id)
+    return oldest
+
+
+def has_marker(run: Run) -> bool:
+    """A damaged marker is a marker all the same."""
+    try:
+        return markers.read(run) is not None
+    except store.Unreadable:
+        return True

@@ -1,0 +1,94 @@
+"""Seeing a run through, whatever goes wrong: it is retried, parked or settled."""
+
+import logging
+import traceback
+
+from gevent import GreenletExit
+from gevent.pool import Group
+
+from thaipo import store
+from thaipo.failures import Cause, Failure, Passing
+from thaipo.periodic import jittered
+from thaipo.pipeline import admission, life, markers
+from thaipo.pipeline.gate import Gate, GateUnreadable, Superseded
+from thaipo.pipeline.log import Run
+from thaipo.pipeline.markers import Marker, Outcome
+from thaipo.pipeline.record import Record
+from thaipo.settings import config
+
+logger = logging.getLogger(__name__)
+
+LONGEST_BACKOFF = 300
+STORE_RETRY_DELAY = 2
+
+in_hand: set[Record] = set()
+posters = Group()
+gate: Gate = Gate(admission.redis, on_release=lambda record: posters.spawn(work_on, record))
+
+
+def start(name: str) -> None:
+    """The RQ job."""
+    if record := gate.take(Run.named(name)):
+        work_on(record)
+
+
+def work_on(record: Record) -> None:
+    in_hand.add(record)
+    try:
+        try:
+            if marker := attempt(record):
+                finish(record, marker)
+        except store.StoreError as error:  # not this message's fault, so no attempt is spent
+            logger.error("run.store_failed run=%s error=%r", record.run.id, str(error))
+            gate.retry(record, jittered(STORE_RETRY_DELAY))
+        except GreenletExit:  # the worker is stopping, perhaps in the middle of a reply
+            record.reply_in_doubt |= bool(record.sealed_draft)
+            gate.retry(record, 0)
+    except (GateUnreadable, Superseded) as error:  # its deadline or the dispatcher will see to it
+        logger.warning("run.let_go run=%s error=%r", record.run.id, str(error))
+    finally:
+        in_hand.discard(record)
+
+
+def attempt(record: Record) -> Marker | None:
+    """Advances the run, and turns a failure into a retry or a dead letter."""
+    try:
+        return life.advance(record, gate)
+    except Failure as failure:
+        if record.sealed_draft:
+            record.progress.failed_posts += 1
+        tries = record.progress.failed_posts or len(record.progress.calls)
+        if isinstance(failure, Passing) and tries < config.attempts:
+            logger.warning(
+                "run.retrying run=%s tries=%d cause=%r", record.run.id, tries, str(failure)
+            )
+            gate.retry(record, backoff(tries, failure.retry_after))
+            return None
+        return record.ending(Outcome.PARKED, failure.cause, failure.detail)
+    except (store.StoreError, GateUnreadable, Superseded):
+        raise
+    except Exception as error:
+        # Without the exception's own words, which may quote the chat.
+        kind, trace = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+        logger.error("run.crashed run=%s error=%s\n%s", record.run.id, kind, trace)
+        return record.ending(Outcome.PARKED, Cause.INTERNAL_ERROR, kind)
+
+
+def finish(record: Record, marker: Marker) -> None:
+    """Notes the ending in Redis first, so that if the store is down only the marker is retried."""
+    try:
+        marker = gate.end(record, marker)
+        record.sealed_draft = ""
+    except GateUnreadable:
+        if marker.outcome is not Outcome.POSTED:
+            raise  # another worker may have the run by now, and decide otherwise
+        record.reply_in_doubt = True  # for a repeat, should the marker fail too
+    marker = markers.write(record.run, marker)
+    level = logging.WARNING if marker.outcome in (Outcome.PARKED, Outcome.STALE) else logging.INFO
+    logger.log(level, "run.%s run=%s reason=%s", marker.outcome, record.run.id, marker.reason)
+    gate.settle(record.run)
+
+
+def backoff(tries: int, retry_after: float) -> float:
+    delay = jittered(config.retry_delay * 2 ** min(tries - 1, 20))
+    return min(max(delay, retry_after), LONGEST_BACKOFF)

@@ -1,0 +1,23 @@
+-- Takes each run's guard and issues its chat's next ticket, in one step.
+for _, new in ipairs(args.runs) do
+  local run = load(new.id)
+  if not run then
+    local gate = key('gate', new.chat)
+    run = { id = new.id }
+    save(run, {
+      name = new.name,
+      chat = new.chat,
+      origin = new.origin,
+      ticket = redis.call('HINCRBY', gate, 'last_ticket', 1),
+      doubt = args.doubt,
+      draft = '',
+    })
+    redis.call('HINCRBY', gate, 'unsettled', 1)
+    redis.call('PERSIST', gate)
+    redis.call('ZADD', key('line', run.chat), run.origin, ticket(run))
+    queue(run)
+  elseif run.state == 'queued' and run.name == new.name then
+    tell('queued', run.name) -- the same call, after a lost answer
+  end
+end
+return cjson.encode(answer)

@@ -1,0 +1,127 @@
+-- The start of every script. Each takes one JSON argument, answers in JSON, and is safe to run twice.
+--
+--   run:<id>     hash        a run's record, and then its guard
+--   line:<chat>  sorted set  the tickets ahead of the frontier, by send time and then by number
+--   held:<chat>  sorted set  the runs that are ready to post, by when they became so
+--   gate:<chat>  hash        the last ticket, the unsettled count, the poster, the latest send time posted
+--   deadlines    sorted set  "run:<id>" and "chat:<chat>", by when a worker must look at them
+--
+-- A run is queued, working, retrying, held, posting or settled. Working and posting need a lease.
+
+local args = cjson.decode(ARGV[1])
+local answer = {}
+
+-- Redis's clock, so that it does not matter whether the hosts' clocks agree.
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+local DEADLINES = 'thaipo:deadlines'
+local QUEUED_TIME = 5000
+
+local function key(kind, id)
+  return 'thaipo:' .. kind .. ':' .. id
+end
+
+local function tell(list, item)
+  answer[list] = answer[list] or {}
+  table.insert(answer[list], item)
+end
+
+local function load(id)
+  local flat = redis.call('HGETALL', key('run', id))
+  if #flat == 0 then return nil end
+  local run = { id = id }
+  for i = 1, #flat, 2 do run[flat[i]] = flat[i + 1] end
+  return run
+end
+
+local function save(run, fields)
+  local flat = {}
+  for name, value in pairs(fields) do
+    run[name] = value
+    table.insert(flat, name)
+    table.insert(flat, value)
+  end
+  redis.call('HSET', key('run', run.id), unpack(flat))
+end
+
+local function look_again(run, delay)
+  redis.call('ZADD', DEADLINES, now + delay, 'run:' .. run.id)
+end
+
+-- The run that the caller has a lease on.
+local function leased()
+  local run = load(args.id)
+  if run and run.lease == args.lease then return run end
+  answer.refused = run and 'superseded' or 'missing'
+end
+
+local function grant(run, state, lease)
+  save(run, { state = state, lease = lease })
+  look_again(run, args.lease_time)
+end
+
+-- The deadline catches a job that never reaches RQ, or that a dying worker pops.
+local function queue(run)
+  save(run, { state = 'queued', lease = '' })
+  look_again(run, QUEUED_TIME)
+  tell('queued', run.name)
+end
+
+local function ticket(run)
+  return string.format('%012d:%s', run.ticket, run.id)
+end
+
+local function leave_line(run)
+  redis.call('ZREM', key('line', run.chat), ticket(run))
+end
+
+local function stop_posting(run)
+  if run.state == 'posting' then redis.call('HDEL', key('gate', run.chat), 'poster') end
+end
+
+local function hold(run)
+  save(run, { state = 'held', lease = '' })
+  redis.call('ZREM', DEADLINES, 'run:' .. run.id)
+  redis.call('ZADD', key('held', run.chat), now, run.id)
+  if run.stepped_over then
+    -- Ahead of every ticket that was not stepped over, and in order among those that were.
+    redis.call('ZADD', key('line', run.chat), run.origin - 2 ^ 45, ticket(run))
+  end
+end
+
+-- Hands the caller the chat's next post, if its turn has come.
+local function release(chat)
+  local gate = key('gate', chat)
+  local poster, latest = unpack(redis.call('HMGET', gate, 'poster', 'latest'))
+
+  local function hand_over(run)
+    run.out_of_place = run.stepped_over ~= nil or tonumber(run.origin) < tonumber(latest or 0)
+    tell('released', run)
+  end
+
+  if poster then
+    local run = load(poster)
+    if run.lease == args.new_lease then hand_over(run) end -- the same call, after a lost answer
+    return
+  end
+
+  redis.call('ZREM', DEADLINES, 'chat:' .. chat)
+  local longest_held = redis.call('ZRANGE', key('held', chat), 0, 0, 'WITHSCORES')[2]
+  if not longest_held then return end
+
+  while true do
+    local run = load(redis.call('ZRANGE', key('line', chat), 0, 0)[1]:sub(14))
+    if run.state == 'held' then
+      redis.call('ZREM', key('held', chat), run.id)
+      redis.call('HSET', gate, 'poster', run.id)
+      grant(run, 'posting', args.new_lease)
+      return hand_over(run)
+    elseif now < longest_held + args.wait then
+      return redis.call('ZADD', DEADLINES, longest_held + args.wait, 'chat:' .. chat)
+    end
+    save(run, { stepped_over = 1 })
+    leave_line(run)
+  end
+end
+

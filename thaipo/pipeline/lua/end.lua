@@ -1,0 +1,20 @@
+-- Notes how a run ended, and moves the frontier. Only the lease's holder may decide an ending,
+-- but a post is a fact, whoever reports it.
+local run = args.posted and load(args.id) or leased()
+if run and run.state ~= 'settled' then
+  if not run.marker then
+    stop_posting(run)
+    leave_line(run)
+    redis.call('ZREM', key('held', run.chat), run.id)
+    save(run, { marker = args.marker, draft = '' })
+    grant(run, 'working', args.lease) -- what is left of its work is the marker
+
+    local gate = key('gate', run.chat)
+    if args.posted and tonumber(run.origin) > tonumber(redis.call('HGET', gate, 'latest') or 0) then
+      redis.call('HSET', gate, 'latest', run.origin)
+    end
+  end
+  answer.marker = run.marker
+  release(run.chat)
+end
+return cjson.encode(answer)

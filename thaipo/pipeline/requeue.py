@@ -1,0 +1,94 @@
+"""Giving a dead letter its next run, and saying beforehand what would come of it."""
+
+import time
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from thaipo import store
+from thaipo.pipeline import admission, markers, staleness
+from thaipo.pipeline.log import REQUESTS, Action, Claim, Run
+from thaipo.pipeline.markers import Marker, Outcome
+
+CLAIMS = store.ObjectType("claim", Claim)
+
+
+class Verdict(StrEnum):
+    WILL_POST = "will_post"
+    WILL_BE_DROPPED = "will_be_dropped"
+    NOT_PARKED = "not_parked"
+    UNKNOWN = "unknown"
+
+
+def verdict(
+    outcome: str | None, origin: float, now: float, *, is_command: bool, deliver_late: bool = False
+) -> Verdict:
+    """What a requeue would do now, given how the event's latest run ended."""
+    if outcome != Outcome.PARKED and not (deliver_late and outcome == Outcome.STALE):
+        return Verdict.NOT_PARKED
+    time_left = staleness.time_left(
+        origin,
+        now,
+        is_command=is_command,
+        overridden_at=now if deliver_late else None,
+        spare=staleness.SPARE,
+    )
+    return Verdict.WILL_POST if time_left >= 0 else Verdict.WILL_BE_DROPPED
+
+
+@dataclass(frozen=True)
+class Letter:
+    """An event's latest run and its marker, as the store has them."""
+
+    run: Run
+    marker: Marker | None
+
+    @classmethod
+    def find(cls, run: Run) -> "Letter":
+        while claim := CLAIMS.get((run.event_id, str(run.number + 1))):
+            run = run.successor(claim.at)
+        return cls(run, markers.read(run))
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.run.origin_ms, self.marker.ticket if self.marker else 0
+
+    def verdict(self, *, deliver_late: bool = False) -> Verdict:
+        if not self.marker:
+            return Verdict.NOT_PARKED
+        return verdict(
+            self.marker.outcome,
+            self.run.origin,
+            time.time(),
+            is_command=self.marker.progress.is_command,
+            deliver_late=deliver_late,
+        )
+
+    def allows(self, action: Action) -> bool:
+        if action is Action.DISCARD:
+            return self.verdict() is not Verdict.NOT_PARKED
+        return self.verdict(deliver_late=action is Action.DELIVER_LATE) is Verdict.WILL_POST
+
+    def act(self, action: Action, operator: str) -> Run | None:
+        """Starts the next run, for an action that the letter allows. None if someone was first."""
+        first = markers.read(replace(self.run, number=1))
+        assert first and self.marker, "only a run that has ended has a successor"
+        claim = Claim(action, first.entry, operator, time.time(), self.marker.reply_in_doubt)
+        run = self.run.successor(claim.at)
+        REQUESTS.append((), run.name, claim)
+        if _stake(run, claim) != claim:
+            return None
+        admission.admit_new([run])
+        return run
+
+
+def claim_of(run: Run) -> Claim | None:
+    """What a later run is to do. The worker stakes the claim if the operator's process did not."""
+    if run.number == 1:
+        return None
+    if not (request := REQUESTS.get((), run.name)):
+        raise store.Unreadable("it is missing from the log")
+    return _stake(run, request)
+
+
+def _stake(run: Run, claim: Claim) -> Claim:
+    return CLAIMS.put_if_absent((run.event_id, str(run.number)), claim)

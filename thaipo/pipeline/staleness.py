@@ -1,0 +1,26 @@
+"""Whether a message is still worth posting: one verdict for the worker and for operators."""
+
+from thaipo.settings import config
+
+# What operators are promised needs this share of the limit to spare, for the queue and the model.
+SPARE = 0.05
+
+
+def limit(is_command: bool) -> float:
+    return config.command_stale_after if is_command else config.stale_after
+
+
+def time_left(
+    origin: float,
+    now: float,
+    *,
+    is_command: bool,
+    overridden_at: float | None = None,
+    spare: float = 0,
+) -> float:
+    """Seconds until a message turns stale, negative once it has.
+
+    An operator's *deliver late* starts the limit again from `overridden_at`, but not for a command.
+    """
+    start = origin if is_command or overridden_at is None else max(origin, overridden_at)
+    return start + limit(is_command) * (1 - spare) - now

@@ -1,0 +1,107 @@
+"""An RQ worker that keeps hundreds of jobs in flight, each in a greenlet."""
+
+import logging
+import signal
+import time
+from contextlib import suppress
+from types import FrameType
+from typing import Any
+
+import django_rq
+import gevent
+from gevent.pool import Pool
+from redis import RedisError
+from rq import Queue, SimpleWorker
+from rq.exceptions import DequeueTimeout
+from rq.job import Job
+
+from thaipo.periodic import every
+from thaipo.pipeline import admission, job
+from thaipo.pipeline.gate import RENEW_EVERY, GateUnreadable
+from thaipo.settings import config
+
+logger = logging.getLogger(__name__)
+
+# Under the 10 s that most supervisors allow. What is unfinished then goes to the next worker.
+DRAIN_TIME = 7
+HEARTBEAT_EVERY = 5
+
+
+class Shift:
+    """What outlives each RQ worker, since RQ gives up on the first error from Redis."""
+
+    def __init__(self) -> None:
+        self.slots = Pool(config.concurrency)
+        self.is_over = False
+
+    def work(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self.end)
+        every(0.1, "deadlines", self.watch_deadlines)
+        every(RENEW_EVERY, "leases", lambda: job.gate.renew(list(job.in_hand)))
+        logger.info("worker.started concurrency=%d", config.concurrency)
+
+        while not self.is_over:
+            with suppress(RedisError):  # "deadlines" reports it
+                queue = django_rq.get_queue()
+                PooledWorker(self, queue).work(logging_level="WARNING")
+            if not self.is_over:
+                time.sleep(0.5)
+        self.drain()
+
+    def end(self, signum: int, frame: FrameType | None) -> None:
+        self.is_over = True
+
+    def watch_deadlines(self) -> None:
+        admission.enqueue(job.gate.expire(admission.queue.key))
+
+    def drain(self) -> None:
+        with gevent.Timeout(DRAIN_TIME, False):
+            self.slots.join()
+            job.posters.join()
+        self.slots.kill(timeout=1)
+        job.posters.kill(timeout=1)
+        logger.info("worker.stopped")
+
+
+class PooledWorker(SimpleWorker):
+    def __init__(self, shift: Shift, queue: Queue) -> None:
+        super().__init__([queue], serializer=queue.serializer, worker_ttl=20)
+        self.shift = shift
+        self.next_heartbeat = 0.0
+
+    def dequeue_job_and_maintain_ttl(
+        self, timeout: int | None, max_idle_time: int | None = None
+    ) -> tuple[Job, Queue] | None:
+        """Dequeues only into a free slot, so that a backlog stays in Redis for other workers."""
+        with suppress(RedisError):
+            while not self.shift.is_over:
+                self.heartbeat()
+                if self.shift.slots.wait_available(timeout=1):
+                    with suppress(DequeueTimeout):
+                        return self.queue_class.dequeue_any(
+                            self.queues, 1, self.connection, serializer=self.serializer
+                        )
+        return None
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        self.shift.slots.spawn(perform, job)
+
+    def heartbeat(self, *args: Any, **kwargs: Any) -> None:
+        """RQ asks for one around every job."""
+        if time.monotonic() >= self.next_heartbeat:
+            self.next_heartbeat = time.monotonic() + HEARTBEAT_EVERY
+            super().heartbeat(*args, **kwargs)
+
+    def request_stop(self, signum: int, frame: FrameType | None) -> None:
+        self.shift.end(signum, frame)
+
+
+def perform(rq_job: Job) -> None:
+    """Keeps no record of the job: the run's own record is what recovery reads."""
+    with suppress(RedisError, GateUnreadable):  # the run's deadline will queue it again
+        with admission.redis.pipeline(transaction=False) as batch:
+            batch.lrem(admission.queue.intermediate_queue_key, 1, rq_job.id)
+            batch.delete(rq_job.key)
+            batch.execute()
+        rq_job.perform()

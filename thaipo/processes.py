@@ -1,0 +1,59 @@
+"""Child processes that do not outlive their parent."""
+
+import ctypes
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+PR_SET_PDEATHSIG = 1
+SOCKET_PATH_LIMIT = 100
+
+THAIPO = [sys.executable, "-m", "thaipo"]
+GUNICORN = [sys.executable, "-m", "gunicorn", "--config", "python:thaipo.gunicorn_settings"]
+
+
+def spawn(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+    prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+
+    def prepare() -> None:
+        # Ctrl-C reaches the whole group, but the parent must stop its children in order.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        if prctl:
+            prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+
+    return subprocess.Popen(command, stdin=subprocess.DEVNULL, preexec_fn=prepare, **options)
+
+
+def stop(process: subprocess.Popen[bytes], patience: float = 15) -> None:
+    process.terminate()
+    try:
+        process.wait(patience)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+def redis_command(socket: Path) -> list[str]:
+    """A Redis that only this user can reach, with its files beside its socket."""
+    program = shutil.which("redis-server") or shutil.which("valkey-server")
+    if not program:
+        sys.exit("REDIS_URL is not set, and neither redis-server nor valkey-server is on PATH")
+    if len(bytes(socket)) > SOCKET_PATH_LIMIT:
+        sys.exit(
+            "THAIPO_DATA_DIR is too long a path for Redis's socket: shorten it, or set REDIS_URL"
+        )
+    options = {
+        "port": "0",
+        "unixsocket": str(socket),
+        "unixsocketperm": "600",
+        "dir": str(socket.parent),
+        "logfile": "redis.log",
+        "loglevel": "warning",
+        "save": "",
+        "appendonly": "yes",  # held translations and spent attempts survive a restart
+    }
+    return [program, *(word for name, value in options.items() for word in (f"--{name}", value))]

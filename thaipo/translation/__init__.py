@@ -1,0 +1,1 @@
+"""What to translate, and how the model is asked."""

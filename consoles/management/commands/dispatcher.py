@@ -1,0 +1,50 @@
+import logging
+import signal
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.core.management.base import BaseCommand
+from django.db import DatabaseError, connection
+
+from consoles import view
+from thaipo import store
+from thaipo.periodic import every
+from thaipo.pipeline import dispatcher
+from thaipo.settings import config
+
+logger = logging.getLogger(__name__)
+
+STOP = [signal.SIGINT, signal.SIGTERM]
+
+
+class Command(BaseCommand):
+    help = "Admit what the fast path missed, and keep the console's view up to date."
+    requires_system_checks = []
+
+    def handle(self, **options: Any) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOP)
+        store.verify_or_exit()
+        if config.alert_urls:
+            from consoles import alerts  # Apprise loads over a hundred plugins
+
+            every(5, "alerts", with_sql(partial(alerts.check, alerts.destinations())))
+
+        # Each in its own thread, so that the sweep never waits on SQL.
+        dispatcher.start()
+        follower = view.Follower()
+        every(1, "view", with_sql(follower.catch_up))
+        every(dispatcher.DEEP_SWEEP_EVERY, "deep_view", with_sql(follower.look_back))
+        logger.info("dispatcher.started")
+        signal.sigwait(STOP)  # every step is safe to cut short
+
+
+def with_sql(task: Callable[[], None]) -> Callable[[], None]:
+    def reconnecting() -> None:
+        try:
+            task()
+        except DatabaseError:
+            connection.close()
+            raise
+
+    return reconnecting

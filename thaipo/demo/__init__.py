@@ -1,0 +1,1 @@
+"""A simulated chat in front of a real ThaiPo, on a server that only the demo starts."""

@@ -1,0 +1,82 @@
+"""What the demo's buttons do. Each acts only as LINE, a person or the model could."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from thaipo.config import Config
+from thaipo.simulator import Simulator
+from thaipo.simulator.chats import Event
+from thaipo.simulator.phrasebook import PARAGRAPH
+
+ENGLISH, THAI = "English speaker", "Thai speaker"
+STALE_AFTER = Config.model_fields["stale_after"].default
+
+
+class Stage:
+    def __init__(self, simulator: Simulator) -> None:
+        self.line, self.model = simulator.line, simulator.model
+        self.deliver = simulator.webhooks.deliver
+        self.chat = self.line.group(ENGLISH, THAI)
+
+    def write(self, speaker: str, text: str, ago: float = 0) -> Event:
+        return self.line.say(self.chat, speaker, text, ago)
+
+    async def say(self, speaker: str, text: str, ago: float = 0) -> None:
+        await self.deliver(self.write(speaker, text, ago))
+        await asyncio.sleep(0.3)
+
+
+async def paragraph(stage: Stage) -> None:
+    await stage.say(ENGLISH, PARAGRAPH)
+    await stage.say(ENGLISH, "ok?")
+
+
+async def swapped(stage: Stage) -> None:
+    first = stage.write(THAI, "รถติดมาก")
+    await asyncio.sleep(0.1)
+    await stage.deliver(stage.write(ENGLISH, "No problem"))
+    await asyncio.gather(*(stage.deliver(first) for _ in range(5)))
+
+
+async def stuck(stage: Stage) -> None:
+    stage.model.faults.add("Where shall we meet?", times=1, delay=9)
+    await stage.say(ENGLISH, "Where shall we meet?")
+    await stage.say(THAI, "กินข้าวหรือยัง")
+    await stage.say(THAI, "กำลังไป")
+
+
+async def dead_letter(stage: Stage) -> None:
+    stage.model.faults.add("Please bring an umbrella", times=1, status=400)
+    await stage.say(ENGLISH, "Please bring an umbrella")
+    await stage.say(THAI, "👍")
+    await stage.say(THAI, "ขอบคุณ")
+
+
+async def old_dead_letter(stage: Stage) -> None:
+    stage.model.faults.add("อีกสิบนาทีถึง", times=1, status=400)
+    await stage.say(THAI, "อีกสิบนาทีถึง", ago=STALE_AFTER - 5)
+
+
+async def stale_burst(stage: Stage) -> None:
+    events = [stage.write(THAI, text, ago=2 * STALE_AFTER) for text in ("เจอกันพรุ่งนี้", "ฝันดี")]
+    await stage.deliver(*events)
+    await stage.deliver(*events, is_redelivery=True)
+
+
+class Scene(NamedTuple):
+    play: Callable[[Stage], Awaitable[None]]
+    title: str
+    what_to_watch: str
+
+
+SCENES = [
+    Scene(paragraph, "A paragraph, then “ok?”", "“ok?” is ready first, and waits its turn."),
+    Scene(
+        swapped, "Swapped webhooks", "The first comes last, five times. Each posts once, in order."
+    ),
+    Scene(stuck, "A stuck call", "After 4 s the chat moves on. The late one quotes its original."),
+    Scene(dead_letter, "A dead letter", "It fails and holds nobody up. Requeue it in the console."),
+    Scene(old_dead_letter, "An old dead letter", "The console warns that a requeue would drop it."),
+    Scene(stale_burst, "Stale messages", "Two hours late and delivered twice: counted once each."),
+]

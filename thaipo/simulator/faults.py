@@ -1,0 +1,66 @@
+"""Making a simulated server misbehave."""
+
+import asyncio
+import json
+import math
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+
+@dataclass
+class Fault:
+    """Applies to the next `times` requests whose path or body contains `matching`."""
+
+    matching: str = ""
+    times: float = math.inf
+    delay: float = 0  # math.inf stalls until the fault is lifted
+    status: int | None = None  # refuses, without doing the work
+    body: object = field(default_factory=lambda: {"message": "Simulated failure"})
+    headers: dict[str, str] = field(default_factory=dict)
+    lose_answer: bool = False  # does the work, then drops the connection
+    hits: int = 0
+
+    def lift(self) -> None:
+        """Also lets go of the requests that it is delaying."""
+        self.times = self.delay = 0
+
+
+@dataclass
+class Request:
+    path: str
+    body: Any
+    at: float
+
+
+class Faults:
+    def __init__(self) -> None:
+        self.faults: list[Fault] = []
+        self.requests: list[Request] = []
+
+    def add(self, matching: str = "", **behaviour: Any) -> Fault:
+        self.faults.append(fault := Fault(matching, **behaviour))
+        return fault
+
+    @web.middleware
+    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        body = await request.json() if request.body_exists else None
+        self.requests.append(Request(request.path, body, arrived := time.time()))
+
+        text = request.path + json.dumps(body, ensure_ascii=False)
+        fault = next((f for f in self.faults if f.hits < f.times and f.matching in text), None)
+        if not fault:
+            return await handler(request)
+
+        fault.hits += 1
+        while time.time() < arrived + fault.delay:
+            await asyncio.sleep(0.01)
+        if fault.status:
+            return web.json_response(fault.body, status=fault.status, headers=fault.headers)
+        response = await handler(request)
+        if fault.lose_answer and request.transport:
+            request.transport.abort()
+        return response

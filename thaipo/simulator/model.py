@@ -1,0 +1,68 @@
+"""An OpenAI-compatible endpoint that answers from the phrasebook, or passes on to a real one."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from aiohttp import ClientError, ClientSession, web
+
+from thaipo.simulator import phrasebook
+from thaipo.simulator.faults import Faults
+
+
+class Upstream(NamedTuple):
+    base_url: str
+    api_key: str | None
+    model: str
+
+
+def time_by_length(text: str) -> float:
+    """From half a second for a word to four for a paragraph."""
+    return min(4, 0.5 + len(text) / 60)
+
+
+def completion(text: str | None, finish_reason: str = "stop", **message: str) -> dict[str, Any]:
+    choice = {"message": {"role": "assistant", "content": text, **message}}
+    return {"object": "chat.completion", "choices": [choice | {"finish_reason": finish_reason}]}
+
+
+class Model:
+    def __init__(self, session: ClientSession) -> None:
+        self.session = session
+        self.api_key = secrets.token_urlsafe(16)
+        self.thinking_time: Callable[[str], float] = time_by_length
+        self.upstream: Upstream | None = None
+        self.faults = Faults()
+        self.app = web.Application(middlewares=[self.faults.middleware])
+        self.app.add_routes([web.post("/v1/chat/completions", self._complete)])
+
+    def calls_for(self, text: str) -> int:
+        return sum(r.body["messages"][-1]["content"] == text for r in self.faults.requests)
+
+    async def _complete(self, request: web.Request) -> web.Response:
+        if request.headers.get("Authorization") != f"Bearer {self.api_key}":
+            return web.json_response({"error": {"code": "invalid_api_key"}}, status=401)
+        body = await request.json()
+        if self.upstream:
+            return await self._pass_on(self.upstream, body)
+
+        text = body["messages"][-1]["content"]
+        await asyncio.sleep(self.thinking_time(text))
+        answer = phrasebook.translate(text)
+        usage = {
+            "prompt_tokens": sum(len(message["content"]) for message in body["messages"]) // 4,
+            "completion_tokens": len(answer) // 4 + 1,
+        }
+        return web.json_response(completion(answer) | {"model": body["model"], "usage": usage})
+
+    async def _pass_on(self, upstream: Upstream, body: dict[str, Any]) -> web.Response:
+        url = f"{upstream.base_url.rstrip('/')}/chat/completions"
+        headers = {"Authorization": f"Bearer {upstream.api_key}"} if upstream.api_key else {}
+        body |= {"model": upstream.model}
+        try:
+            async with self.session.post(url, json=body, headers=headers) as answer:
+                data = await answer.read()
+        except ClientError:
+            raise web.HTTPBadGateway from None
+        return web.Response(body=data, status=answer.status, content_type="application/json")

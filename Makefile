@@ -6,7 +6,7 @@ demo: install redis
 	@.venv/bin/python manage.py demo
 
 test: install redis
-	.venv/bin/python manage.py test
+	.venv/bin/python manage.py test --parallel 3
 
 lint: install
 	.venv/bin/ruff check

@@ -1,6 +1,5 @@
 """Paging through Apprise: once when a condition starts to hold, and once when it is over."""
 
-import sys
 from datetime import timedelta
 
 from apprise import Apprise
@@ -14,14 +13,7 @@ BURST = 5
 BURST_MINUTES = 5
 
 
-def destinations() -> Apprise:
-    apprise = Apprise()
-    if config.alert_urls and not apprise.add(config.alert_urls):
-        sys.exit("THAIPO_ALERT_URLS must be Apprise URLs, separated by spaces or commas")
-    return apprise
-
-
-def check(apprise: Apprise) -> None:
+def check() -> None:
     since = timezone.now() - timedelta(minutes=BURST_MINUTES)
     drops = RunRow.objects.stale_drops().filter(ended_at__gte=since).count()
     sent = SentAlert.objects.filter(name="stale_burst")
@@ -32,7 +24,9 @@ def check(apprise: Apprise) -> None:
         "ThaiPo is dropping stale messages" if drops >= BURST else "ThaiPo's stale drops are over"
     )
     link = f"{config.public_url or ''}{reverse('stale-drops')}"
-    if not apprise.notify(f"{drops} dropped in the last {BURST_MINUTES} minutes. {link}", title):
+    if not Apprise(config.alert_urls).notify(
+        f"{drops} dropped in the last {BURST_MINUTES} minutes. {link}", title
+    ):
         raise ConnectionError("the alert was not delivered")
     if drops >= BURST:
         SentAlert.objects.get_or_create(name="stale_burst")

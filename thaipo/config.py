@@ -18,6 +18,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from redis.connection import parse_url
 
 OPENAI_URL = "https://api.openai.com/v1"
 
@@ -47,6 +48,22 @@ def url(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def redis_options(value: str) -> str:
+    try:
+        parse_url(value)
+    except ValueError:
+        raise ValueError("has an option that Redis's client does not accept") from None
+    return value
+
+
+def apprise_urls(value: str) -> str:
+    from apprise import Apprise  # slow to import, and most processes never page
+
+    if not Apprise().add(value):
+        raise ValueError("must be Apprise URLs, separated by spaces or commas")
+    return value
+
+
 def variable_name(field: str) -> str:
     is_conventional = field.startswith(("line_", "openai_", "redis_", "database_"))
     return field.upper() if is_conventional else f"THAIPO_{field.upper()}"
@@ -71,7 +88,9 @@ class Config(BaseModel):
     model_timeout: Seconds = 30
 
     data_dir: Path = Path("data")
-    redis_url: Annotated[str, url("redis", "rediss", "unix")] | None = None
+    redis_url: (
+        Annotated[str, url("redis", "rediss", "unix"), AfterValidator(redis_options)] | None
+    ) = None
     database_url: Annotated[str, url("sqlite", "postgres", "postgresql")] | None = None
     store_url: (
         Annotated[str, matching("file:///.+", "file:///FOLDER; S3 is not supported")] | None
@@ -81,7 +100,7 @@ class Config(BaseModel):
 
     public_url: WebUrl | None = None
     time_zone: ZoneInfo = ZoneInfo("Asia/Bangkok")
-    alert_urls: str = ""
+    alert_urls: Annotated[str, AfterValidator(apprise_urls)] | None = None
     metrics_token: Token | None = None
 
     gate_wait: Seconds = 4

@@ -4,7 +4,7 @@
 worker_class = "gthread"
 threads = 64
 keepalive = 75  # longer than a proxy keeps an idle connection
-graceful_timeout = 5
+graceful_timeout = 2  # LINE waits no longer for an answer
 preload_app = True  # a bad setting then stops the server, instead of each new process in turn
 control_socket_disable = True
 loglevel = "warning"

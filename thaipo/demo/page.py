@@ -1,6 +1,6 @@
 """The demo's chat page."""
 
-import time
+from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
 
@@ -9,11 +9,14 @@ from aiohttp.typedefs import Handler
 from django.conf import settings
 from django.template import Context, Engine
 
+from thaipo.config import Config
 from thaipo.demo.scenes import ENGLISH, SCENES, THAI, Stage
 from thaipo.simulator.chats import Posted, Said
+from thaipo.simulator.model import Model
 from thaipo.simulator.phrasebook import ENGLISH_TO_THAI, PARAGRAPH
 from thaipo.simulator.stack import Stack
 
+TIME_ZONE = Config.model_fields["time_zone"].default
 HERE = Path(__file__).parent
 STATIC = {
     "htmx.js": files("django_htmx") / "static/django_htmx/htmx-2.min.js",
@@ -54,10 +57,11 @@ class ChatPage:
         )
 
     async def transcript(self, request: web.Request) -> web.Response:
-        transcript = self.stage.chat.transcript
-        if request.query.get("seen") == str(len(transcript)):
+        bubbles = [describe(bubble, self.stage.model) for bubble in self.stage.chat.transcript]
+        version = str(hash(str(bubbles)))
+        if request.query.get("seen") == version:  # leaves the visitor's selection alone
             return web.Response(status=204)
-        return render("transcript.html", bubbles=[describe(bubble) for bubble in transcript])
+        return render("transcript.html", bubbles=bubbles, version=version)
 
     async def static(self, request: web.Request) -> web.FileResponse:
         if request.match_info["name"] not in STATIC:
@@ -88,13 +92,27 @@ async def only_from_this_page(request: web.Request, handler: Handler) -> web.Str
     return await handler(request)
 
 
-def describe(bubble: Said | Posted) -> dict[str, object]:
-    clock = time.strftime("%H:%M:%S", time.localtime(bubble.at))
+def describe(bubble: Said | Posted, model: Model) -> dict[str, object]:
+    clock = f"{datetime.fromtimestamp(bubble.at, TIME_ZONE):%H:%M:%S}"
     if isinstance(bubble, Posted):
         byline = f"ThaiPo · {clock} · {bubble.route}"
         return {"side": "bot", "byline": byline, "text": bubble.text, "quoting": bubble.quoting}
-    side = "right" if bubble.speaker == ENGLISH else "left"
-    return {"side": side, "byline": f"{bubble.speaker} · {clock}", "text": bubble.text}
+    return {
+        "side": "right" if bubble.speaker == ENGLISH else "left",
+        "byline": f"{bubble.speaker} · {clock}",
+        "text": bubble.text,
+        "progress": "" if bubble.is_answered else progress(bubble, model),
+    }
+
+
+def progress(said: Said, model: Model) -> str:
+    """What the model's side has seen of a message that has not been answered in the chat."""
+    calls = [call for call in model.calls_for(said.text) if call.at >= said.at]
+    if not calls:
+        return ""
+    return {None: "translating…", 200: "translated, waiting its turn"}.get(
+        calls[-1].status, "failed"
+    )
 
 
 def render(template: str, **context: object) -> web.Response:

@@ -56,6 +56,7 @@ class Shift:
         admission.enqueue(job.gate.expire(admission.queue.key))
 
     def drain(self) -> None:
+        logger.info("worker.draining jobs=%d", len(self.slots))
         with gevent.Timeout(DRAIN_TIME, False):
             self.slots.join()
             job.posters.join()

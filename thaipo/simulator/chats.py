@@ -21,6 +21,7 @@ class Said:
     speaker: str
     text: str
     at: float
+    is_answered: bool = False  # by a post that replies to it or quotes it
 
 
 @dataclass

@@ -34,6 +34,8 @@ class Request:
     path: str
     body: Any
     at: float
+    answered_at: float | None = None
+    status: int | None = None
 
 
 class Faults:
@@ -48,15 +50,21 @@ class Faults:
     @web.middleware
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         body = await request.json() if request.body_exists else None
-        self.requests.append(Request(request.path, body, arrived := time.time()))
+        self.requests.append(seen := Request(request.path, body, time.time()))
+        response = await self._answer(request, handler, seen)
+        seen.answered_at, seen.status = time.time(), response.status
+        return response
 
-        text = request.path + json.dumps(body, ensure_ascii=False)
+    async def _answer(
+        self, request: web.Request, handler: Handler, seen: Request
+    ) -> web.StreamResponse:
+        text = seen.path + json.dumps(seen.body, ensure_ascii=False)
         fault = next((f for f in self.faults if f.hits < f.times and f.matching in text), None)
         if not fault:
             return await handler(request)
 
         fault.hits += 1
-        while time.time() < arrived + fault.delay:
+        while time.time() < seen.at + fault.delay:
             await asyncio.sleep(0.01)
         if fault.status:
             return web.json_response(fault.body, status=fault.status, headers=fault.headers)

@@ -9,7 +9,7 @@ from uuid import UUID
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from thaipo.simulator.chats import Chat, Event, Posted, new_id, new_message_id
+from thaipo.simulator.chats import Chat, Event, Posted, Said, new_id, new_message_id
 from thaipo.simulator.faults import Faults
 from thaipo.simulator.webhooks import Webhooks
 
@@ -38,7 +38,7 @@ class Line:
         self.webhooks = webhooks
         self.access_token = secrets.token_urlsafe(32)
         self.chats: dict[str, Chat] = {}
-        self.reply_tokens: dict[str, tuple[Chat, float]] = {}  # unused, with their event's time
+        self.reply_tokens: dict[str, tuple[Chat, Said]] = {}  # those not used yet
         self.retry_keys: dict[UUID, float] = {}
         self.quota, self.quota_used = 300, 0
         self.content: dict[str, bytes | int] = {}  # by message id: the bytes, or 202 or 410
@@ -69,7 +69,10 @@ class Line:
     def say(self, chat: Chat, speaker: str, text: str, ago: float = 0) -> Event:
         """The event for a message that was sent `ago` seconds ago. Delivering it is up to you."""
         event = chat.say(speaker, text, ago)
-        self.reply_tokens[event["replyToken"]] = (chat, time.time() - ago)
+        self.reply_tokens[event["replyToken"]] = (
+            chat,
+            chat.quotable[event["message"]["quoteToken"]],
+        )
         return event
 
     def _open(self, chat: Chat) -> Chat:
@@ -98,12 +101,13 @@ class Line:
         check_messages(body.get("messages"))
 
         require(token in self.reply_tokens, "Invalid reply token")
-        chat, sent_at = self.reply_tokens[token]
+        chat, said = self.reply_tokens[token]
         delivered_at = self.webhooks.delivered_at.get(token, now)
-        expiry = min(delivered_at + TOKEN_LIFE_FROM_DELIVERY, sent_at + TOKEN_LIFE_FROM_EVENT)
+        expiry = min(delivered_at + TOKEN_LIFE_FROM_DELIVERY, said.at + TOKEN_LIFE_FROM_EVENT)
         require(now < expiry, "Invalid reply token")
         response = post(chat, body["messages"], "reply")
         del self.reply_tokens[token]
+        said.is_answered = True
         return response
 
     async def _push(self, request: web.Request) -> web.Response:
@@ -177,5 +181,7 @@ def post(chat: Chat, messages: list[dict[str, Any]], route: str) -> web.Response
     if chat.has_bot:
         for message, quote in zip(messages, quotes, strict=True):
             quoting = chat.quotable[quote] if quote else None
+            if quoting:
+                quoting.is_answered = True
             chat.transcript.append(Posted(message["text"], time.time(), route, quoting))
     return web.json_response({"sentMessages": [{"id": new_message_id()} for _ in messages]})

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from aiohttp import ClientError, ClientSession, web
 
 from thaipo.simulator import phrasebook
-from thaipo.simulator.faults import Faults
+from thaipo.simulator.faults import Faults, Request
 
 
 class Upstream(NamedTuple):
@@ -37,8 +37,8 @@ class Model:
         self.app = web.Application(middlewares=[self.faults.middleware])
         self.app.add_routes([web.post("/v1/chat/completions", self._complete)])
 
-    def calls_for(self, text: str) -> int:
-        return sum(r.body["messages"][-1]["content"] == text for r in self.faults.requests)
+    def calls_for(self, text: str) -> list[Request]:
+        return [r for r in self.faults.requests if r.body["messages"][-1]["content"] == text]
 
     async def _complete(self, request: web.Request) -> web.Response:
         if request.headers.get("Authorization") != f"Bearer {self.api_key}":

@@ -1,7 +1,6 @@
 import logging
 import signal
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from django.core.management.base import BaseCommand
@@ -26,9 +25,9 @@ class Command(BaseCommand):
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP)
         store.verify_or_exit()
         if config.alert_urls:
-            from consoles import alerts  # Apprise loads over a hundred plugins
+            from consoles import alerts  # Apprise is slow to import
 
-            every(5, "alerts", with_sql(partial(alerts.check, alerts.destinations())))
+            every(5, "alerts", with_sql(alerts.check))
 
         # Each in its own thread, so that the sweep never waits on SQL.
         dispatcher.start()

@@ -1,0 +1,205 @@
+"""Real processes on a real Redis, judged by what the simulated LINE receives."""
+
+import json
+import re
+import signal
+from contextlib import contextmanager
+from html import unescape
+from http.cookiejar import CookieJar
+from itertools import count
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
+
+from django.test import SimpleTestCase
+from redis import Redis
+
+from thaipo import processes
+from thaipo.simulator.phrasebook import translate
+from thaipo.simulator.stack import simulated_stack
+
+FOREVER = float("inf")
+PASSWORD = "a password for tests"
+
+_numbers = count()
+
+
+def unique(text):
+    return f"{text} #{next(_numbers)}."
+
+
+def text_of(event):
+    return event["message"]["text"]
+
+
+def translations(*events):
+    return [translate(text_of(event)) for event in events]
+
+
+class StackTest(SimpleTestCase):
+    """A class has its own Redis, gunicorn, worker and dispatcher, and a test its own chat."""
+
+    variables = {}
+    application = "thaipo.wsgi"
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.stack = cls.enterClassContext(simulated_stack())
+        cls.stack.environment |= {"THAIPO_RETRY_DELAY": "0.1"} | cls.variables
+        cls.simulator = cls.stack.simulator
+        cls.line, cls.model = cls.simulator.line, cls.simulator.model
+        cls.model.thinking_time = lambda text: 0
+        cls.line.quota = 10**6
+        cls.redis = cls.enterClassContext(
+            Redis(unix_socket_path=str(cls.stack.folder / "redis.sock"))
+        )
+
+        cls.start("redis")
+        cls.stack.command("migrate").check_returncode()
+        cls.start("worker", "dispatcher", "web")
+
+    @classmethod
+    def start(cls, *parts, **variables):
+        stack = cls.stack
+        commands = {
+            "redis": processes.redis_command(stack.folder / "redis.sock"),
+            "web": [*processes.GUNICORN, "--bind", stack.address, cls.application],
+        }
+        started = {part: stack.times_logged(f"{part}.started") for part in parts}
+        for part in parts:
+            stack.start(part, commands.get(part, [*processes.THAIPO, part]), **variables)
+
+        def is_up(part):
+            if part in commands:
+                return stack.is_up() if part == "web" else (stack.folder / "redis.sock").exists()
+            return stack.times_logged(f"{part}.started") > started[part]
+
+        stack.wait_until(lambda: all(map(is_up, parts)), f"{parts} to start")
+
+    def restart(self, *parts, **variables):
+        for part in parts:
+            self.stack.stop(part)
+        self.start(*parts, **variables)
+
+    def setUp(self):
+        self.chat = self.line.group("Speaker A", "Speaker B")
+        for faults in (self.line.faults, self.model.faults):
+            self.addCleanup(lambda faults=faults: [fault.lift() for fault in faults.faults])
+
+    # Acting
+
+    def write(self, text="message", *, ago=0, chat=None):
+        return self.line.say(chat or self.chat, "Speaker A", unique(text), ago)
+
+    def deliver(self, *events, **options):
+        self.assertEqual(self.simulator.deliver(*events, **options), 200)
+
+    def say(self, text="message", **options):
+        self.deliver(event := self.write(text, **options))
+        return event
+
+    def say_slowly(self, text="slow", **options):
+        """Returns once the model has the message. It answers when the fault is lifted."""
+        event = self.write(text, **options)
+        stall = self.model.faults.add(text_of(event), delay=FOREVER)
+        self.deliver(event)
+        self.wait(lambda: stall.hits, "the model to be called")
+        return event, stall
+
+    def park(self, event=None, **options):
+        event = event or self.write("doomed", **options)
+        self.model.faults.add(text_of(event), status=400, times=1)
+        self.deliver(event)
+        self.assertEqual(self.ending(event), ("parked", "model_rejected"))
+        return event
+
+    @contextmanager
+    def redis_frozen(self):
+        self.stack.parts["redis"].send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.stack.parts["redis"].send_signal(signal.SIGCONT)
+
+    @contextmanager
+    def store_down(self):
+        store, away = self.stack.folder / "store", self.stack.folder / "away"
+        store.rename(away)
+        try:
+            yield
+        finally:
+            away.rename(store)
+
+    def manage(self, *arguments, status=0, **variables):
+        result = self.stack.command(*arguments, **variables)
+        self.assertEqual(result.returncode, status, result.stderr)
+        return json.loads(result.stdout) if "--json" in arguments else result.stdout
+
+    # Observing
+
+    def wait(self, condition, what, timeout=20):
+        return self.stack.wait_until(condition, what, timeout)
+
+    def posts(self, count, chat=None):
+        chat = chat or self.chat
+        self.wait(lambda: len(chat.posts) >= count, f"{count} posts")
+        return chat.posts
+
+    def assert_posted(self, *events):
+        self.assertEqual([post.text for post in self.posts(len(events))], translations(*events))
+
+    def assert_nothing_more_is_posted(self, *events):
+        """A last message shows that the chat has dealt with everything before it."""
+        self.assert_posted(*events, self.say("last"))
+
+    def calls(self, event):
+        return len(self.model.calls_for(text_of(event)))
+
+    def ending(self, event, run=1):
+        pattern = rf"run\.(\w+) run={event['webhookEventId']}\.{run} reason=(\w+)"
+        found = self.wait(lambda: re.search(pattern, self.stack.log.read_text()), "the run to end")
+        return found.groups()
+
+    def wait_until_held(self, event):
+        key = f"thaipo:run:{event['webhookEventId']}.1"
+        self.wait(lambda: self.redis.hget(key, "state") == b"held", "the translation to be held")
+
+    def status(self, **expected):
+        """The chat's figures, once the view shows the expected ones."""
+
+        def matching():
+            status = self.manage("status", "--chat", self.chat.id, "--json")
+            return status if (expected | {"unsettled": 0}).items() <= status.items() else None
+
+        return self.wait(matching, f"status to show {expected}")
+
+
+class Visitor:
+    """Uses the console over HTTP, with cookies and forms."""
+
+    def __init__(self, url):
+        self.url = url
+        self.cookies = CookieJar()
+        self.opener = build_opener(HTTPCookieProcessor(self.cookies), ProxyHandler({}))
+
+    def open(self, path, data=None, **headers):
+        body = None if data is None else urlencode(data).encode()
+        try:
+            response = self.opener.open(Request(self.url + path, body, headers), timeout=20)
+        except HTTPError as error:
+            response = error
+        with response:
+            self.status, self.headers = response.status, response.headers
+            self.path, self.html = response.url.removeprefix(self.url), response.read().decode()
+        self.text = " ".join(unescape(re.sub(r"<[^>]*>", " ", self.html)).split())
+        return self.text
+
+    def submit(self, **fields):
+        hidden = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', self.html))
+        return self.open(self.path, hidden | fields)
+
+    def log_in(self, username="operator", password=PASSWORD):
+        self.open("/console/")
+        self.submit(username=username, password=password)
+        return self

@@ -15,7 +15,8 @@ def main() -> None:
         # Sockets and locks must yield before anything else imports them.
         from gevent import monkey
 
-        monkey.patch_all()
+        # The pools poll a socket, without waiting, before each reuse. Yielding for that is waste.
+        monkey.patch_all(select=False)
 
     from django.core.management import execute_from_command_line
 

@@ -94,6 +94,9 @@ class PooledWorker(SimpleWorker):
             self.next_heartbeat = time.monotonic() + HEARTBEAT_EVERY
             super().heartbeat(*args, **kwargs)
 
+    def subscribe(self) -> None:
+        """RQ's remote commands are for forked jobs, and waiting for them would block the process."""
+
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
         self.shift.end(signum, frame)
 

@@ -1,11 +1,15 @@
 PYTHON ?= python3
+THAI = consoles/locale/th/LC_MESSAGES/django
 
-.PHONY: demo test lint bench install redis lock
+.PHONY: demo test test-all lint bench bench-console install redis chromium lock messages
 
 demo: install redis
 	@.venv/bin/python manage.py demo
 
 test: install redis
+	.venv/bin/python manage.py test --parallel 3 --exclude-tag browser
+
+test-all: install redis chromium
 	.venv/bin/python manage.py test --parallel 3
 
 lint: install
@@ -16,6 +20,9 @@ lint: install
 bench: install redis
 	@.venv/bin/python -m benchmarks.steady
 
+bench-console: install redis
+	@.venv/bin/python -m benchmarks.console
+
 install: .venv/installed
 
 .venv/installed: requirements.txt
@@ -25,8 +32,18 @@ install: .venv/installed
 	@touch $@
 
 redis:
-	@sh scripts/ensure-redis.sh
+	@sh scripts/ensure.sh "redis-server valkey-server" redis-server valkey
+
+chromium:
+	@sh scripts/ensure.sh "chromium chromium-browser google-chrome" chromium chromium
 
 lock:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file requirements.txt
+
+# After changing the console's words. Needs gettext.
+messages: install
+	DJANGO_SETTINGS_MODULE=tests.settings .venv/bin/python manage.py makemessages --locale th \
+		--ignore tests --no-location --no-obsolete --no-wrap
+	sed -i.bak '/POT-Creation-Date/d' $(THAI).po && rm $(THAI).po.bak
+	msgfmt --check-format --statistics --output-file $(THAI).mo $(THAI).po

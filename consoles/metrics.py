@@ -11,7 +11,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from consoles.summary import summarise
+from consoles.figures import summarise
 from thaipo.settings import config
 
 

@@ -1,81 +1,114 @@
-"""Reasons and verdicts in plain words."""
+"""Outcomes, reasons and verdicts in plain words."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from django.utils.translation import gettext_lazy as _
 
 from thaipo.failures import Cause
+from thaipo.pipeline.markers import Outcome
 from thaipo.pipeline.requeue import Verdict
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
 
 
 class Explanation(NamedTuple):
-    what: str
-    remedy: str = ""
+    what: "StrOrPromise"
+    remedy: "StrOrPromise" = ""
 
 
-REASONS = {
+CAUSES = {
     Cause.MODEL_TIMEOUT: Explanation(
-        "The model did not answer in time", "Check the endpoint, or raise THAIPO_MODEL_TIMEOUT."
+        _("The model did not answer in time"),
+        _("Check the endpoint, or raise THAIPO_MODEL_TIMEOUT."),
     ),
     Cause.MODEL_UNAVAILABLE: Explanation(
-        "The model could not be reached", "Check OPENAI_BASE_URL and the provider's status."
+        _("The model could not be reached"), _("Check OPENAI_BASE_URL and the provider's status.")
     ),
     Cause.MODEL_KEY_REFUSED: Explanation(
-        "The model refused the key", "Check OPENAI_API_KEY and the account's credit."
+        _("The model refused the key"), _("Check OPENAI_API_KEY and the account's credit.")
     ),
     Cause.MODEL_REJECTED: Explanation(
-        "The model rejected the request", "Check THAIPO_MODEL and OPENAI_BASE_URL."
+        _("The model rejected the request"), _("Read the error code, and check THAIPO_MODEL.")
     ),
     Cause.MODEL_REFUSED: Explanation(
-        "The model would not translate it", "The same model is likely to refuse again."
+        _("The model would not translate it"), _("The same model is likely to refuse again.")
     ),
-    Cause.ANSWER_EMPTY: Explanation("The model's answer was empty", "Try again, or another model."),
+    Cause.ANSWER_EMPTY: Explanation(
+        _("The model's answer was empty"), _("Try again, or another model.")
+    ),
     Cause.ANSWER_CUT_OFF: Explanation(
-        "The model's answer was cut off", "Raise the endpoint's limit on output."
+        _("The model's answer was cut off"), _("Raise the endpoint's limit on output.")
     ),
     Cause.ANSWER_TOO_LONG: Explanation(
-        "The answer was longer than five bubbles", "The model may have been repeating itself."
+        _("The answer was longer than five bubbles"), _("The model may have been repeating itself.")
     ),
-    Cause.LINE_UNAVAILABLE: Explanation("LINE could not be reached", "Check LINE's status."),
+    Cause.LINE_UNAVAILABLE: Explanation(_("LINE could not be reached"), _("Check LINE's status.")),
     Cause.LINE_TOKEN_REFUSED: Explanation(
-        "LINE refused the access token", "Check LINE_CHANNEL_ACCESS_TOKEN."
+        _("LINE refused the access token"), _("Check LINE_CHANNEL_ACCESS_TOKEN.")
     ),
-    Cause.LINE_REJECTED: Explanation("LINE rejected the post", "The bot may have left the chat."),
+    Cause.LINE_REJECTED: Explanation(
+        _("LINE rejected the post"), _("The bot may have left the chat.")
+    ),
     Cause.QUOTA_SPENT: Explanation(
-        "The month's push quota is spent", "A requeue needs a push, so raise the quota first."
+        _("The month's push quota is spent"), _("A requeue needs a push, so raise the quota first.")
     ),
     Cause.ENTRY_UNREADABLE: Explanation(
-        "Its log entry cannot be read", "Restore the entry from a backup, or discard it."
+        _("Its log entry cannot be read"), _("Restore the entry from a backup, or discard it.")
+    ),
+    Cause.MARKER_UNREADABLE: Explanation(
+        _("The record of its ending cannot be read"),
+        _("It may have been posted: check the chat first."),
     ),
     Cause.INTERRUPTED: Explanation(
-        "A worker stopped during its last attempt", "Look for crashes in the worker's log."
+        _("A worker stopped during its last attempt"), _("Look for crashes in the worker's log.")
     ),
     Cause.INTERNAL_ERROR: Explanation(
-        "ThaiPo hit an error of its own", "The worker's log has the trace, under run.crashed."
+        _("ThaiPo hit an error of its own"), _("The worker's log has the trace, under run.crashed.")
     ),
-    "arrived_late": Explanation("Already too old when it arrived"),
-    "aged_here": Explanation("Grew too old while it waited here"),
-    "reply": Explanation("By free reply"),
-    "push": Explanation("By push, which spends quota"),
-    "operator": Explanation("By an operator"),
-    "standby": Explanation("The channel was on standby"),
-    "not_text": Explanation("Not a text message"),
-    "no_chat": Explanation("It names no chat"),
-    "no_words": Explanation("It has no words to translate"),
+}
+LATENESS = {
+    "arrived_late": Explanation(_("Already too old when it arrived")),
+    "aged_here": Explanation(_("Grew too old while it waited here")),
+}
+REASONS: dict[str, Explanation] = {
+    **{cause.value: words for cause, words in CAUSES.items()},
+    **LATENESS,
+    "reply": Explanation(_("By free reply")),
+    "push": Explanation(_("By push, which spends quota")),
+    "operator": Explanation(_("By an operator")),
+    "standby": Explanation(_("The channel was on standby")),
+    "not_text": Explanation(_("Not a text message")),
+    "no_chat": Explanation(_("It names no chat")),
+    "no_words": Explanation(_("It has no words to translate")),
 }
 
-VERDICTS = {
+OUTCOMES = {
+    Outcome.POSTED: _("Posted"),
+    Outcome.SKIPPED: _("Skipped"),
+    Outcome.STALE: _("Dropped as stale"),
+    Outcome.PARKED: _("Parked"),
+    Outcome.DISCARDED: _("Discarded"),
+    "unsettled": _("Under way"),
+}
+STATES = {
+    "queued": _("Queued"),
+    "paused": _("Paused"),
+    "working": _("Translating"),
+    "retrying": _("Waiting to retry"),
+    "held": _("Held"),
+    "posting": _("Posting"),
+}
+KINDS = {"message": _("Message"), "command": _("Command")}
+
+# For the command line.
+VERDICTS: dict[str, str] = {
     Verdict.WILL_POST: "a requeue will post it",
     Verdict.WILL_BE_DROPPED: "too old: a requeue would only drop it",
-    Verdict.NOT_PARKED: "not a dead letter, so there is nothing to requeue",
+    Verdict.NOT_PARKED: "not a dead letter",
     Verdict.UNKNOWN: "no such event",
 }
 
 
 def explain(reason: str) -> Explanation:
     return REASONS.get(reason, Explanation(reason))
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds // size:.0f} {unit}"
-    return f"{max(0, seconds):.0f} s"

@@ -1,9 +1,12 @@
 """Real processes on a real Redis, judged by what the simulated LINE receives."""
 
+import csv
+import io
 import json
 import re
 import signal
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing, contextmanager
 from html import unescape
 from http.cookiejar import CookieJar
 from itertools import count
@@ -20,6 +23,16 @@ from thaipo.simulator.stack import simulated_stack
 
 FOREVER = float("inf")
 PASSWORD = "a password for tests"
+ADD_USERS = f"""
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
+from consoles.access import Role
+password = make_password({PASSWORD!r})
+for role in Role:
+    user = User(username=role.name.lower(), password=password)
+    role.give_to(user)
+    user.save()
+"""
 
 _numbers = count()
 
@@ -107,6 +120,13 @@ class StackTest(SimpleTestCase):
         self.wait(lambda: stall.hits, "the model to be called")
         return event, stall
 
+    def park_many(self, count, **options):
+        events = [self.write("doomed", **options) for _ in range(count)]
+        refusal = self.model.faults.add("doomed", status=400, times=count)
+        self.deliver(*events)
+        self.wait(lambda: refusal.hits == count, "the model to refuse them")
+        return events
+
     def park(self, event=None, **options):
         event = event or self.write("doomed", **options)
         self.model.faults.add(text_of(event), status=400, times=1)
@@ -169,7 +189,8 @@ class StackTest(SimpleTestCase):
         """The chat's figures, once the view shows the expected ones."""
 
         def matching():
-            status = self.manage("status", "--chat", self.chat.id, "--json")
+            result = self.stack.command("status", "--chat", self.chat.id, "--json")
+            status = json.loads(result.stdout or "{}")  # the view may not have the chat yet
             return status if (expected | {"unsettled": 0}).items() <= status.items() else None
 
         return self.wait(matching, f"status to show {expected}")
@@ -184,7 +205,7 @@ class Visitor:
         self.opener = build_opener(HTTPCookieProcessor(self.cookies), ProxyHandler({}))
 
     def open(self, path, data=None, **headers):
-        body = None if data is None else urlencode(data).encode()
+        body = None if data is None else urlencode(data, doseq=True).encode()
         try:
             response = self.opener.open(Request(self.url + path, body, headers), timeout=20)
         except HTTPError as error:
@@ -195,11 +216,46 @@ class Visitor:
         self.text = " ".join(unescape(re.sub(r"<[^>]*>", " ", self.html)).split())
         return self.text
 
-    def submit(self, **fields):
-        hidden = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', self.html))
-        return self.open(self.path, hidden | fields)
+    def post(self, path, **fields):
+        token = next(cookie.value for cookie in self.cookies if cookie.name == "csrftoken")
+        return self.open(path, {"csrfmiddlewaretoken": token, **fields})
 
-    def log_in(self, username="operator", password=PASSWORD):
-        self.open("/console/")
-        self.submit(username=username, password=password)
+    def log_in(self, username="admin", password=PASSWORD, **fields):
+        self.open("/console/login/")
+        self.post("/console/login/", username=username, password=password, **fields)
         return self
+
+    def preview(self, *events):
+        return self.post("/console/requeue/", ticked=[event["webhookEventId"] for event in events])
+
+    def confirm(self, **choices):
+        return self.post(f"{self.path}confirm/", **choices)
+
+    def csv(self, path):
+        self.open(f"{path}{'&' if '?' in path else '?'}format=csv")
+        assert self.html.startswith("\ufeff"), "Excel needs the byte-order mark to read Thai"
+        return list(csv.DictReader(io.StringIO(self.html[1:])))
+
+
+class ConsoleTest(StackTest):
+    """Has one user for each role, named after it."""
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.stack.command("shell", "-c", ADD_USERS).check_returncode()
+
+    def visitor(self, name="admin"):
+        return Visitor(self.stack.url).log_in(name)
+
+    def wait_for_page(self, visitor, text, path=None):
+        path = path or visitor.path
+        self.wait(lambda: text in visitor.open(path), f"{path} to say {text!r}")
+
+    def listed(self, *events):
+        """Returns the events once the view has them as dead letters."""
+        query = "SELECT event_id FROM consoles_runrow WHERE is_dead_letter"
+        wanted = {(event["webhookEventId"],) for event in events}
+        with closing(sqlite3.connect(self.stack.folder / "console.sqlite3")) as database:
+            self.wait(lambda: wanted <= set(database.execute(query)), "the view to list them")
+        return events

@@ -24,7 +24,8 @@ class BubblesTest(SimpleTestCase):
 
     def test_text_without_words_is_not_translated(self):
         for text in ("👍🏽", "ℹ️", "555", "?!", "https://example.com/a?b=c", " "):
-            self.assertFalse(has_words(text, has_line_emoji=False), text)
+            self.assertFalse(has_words(text, line_emoji=0), text)
         for text in ("k", "ดี", "see https://example.com", "https://example.comดูสิ", "(really)"):
-            self.assertTrue(has_words(text, has_line_emoji=False), text)
-        self.assertFalse(has_words("(love)()", has_line_emoji=True))
+            self.assertTrue(has_words(text, line_emoji=0), text)
+        self.assertFalse(has_words("(love)()", line_emoji=2))
+        self.assertTrue(has_words("(love) (call me when you land)", line_emoji=1))

@@ -62,6 +62,8 @@ class ConfigTest(SimpleTestCase):
             ("OPENAI_BASE_URL", "localhost:8080"),
             ("REDIS_URL", "redis://:hunter2@host:port"),
             ("REDIS_URL", "redis://host?db=first"),
+            ("REDIS_URL", "redis://host/first"),
+            ("THAIPO_PUBLIC_URL", "https://example.com/thaipo"),
             ("DATABASE_URL", "mysql://host/name"),
         ]:
             with self.subTest(name=name, value=value):

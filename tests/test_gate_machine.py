@@ -19,7 +19,7 @@ from hypothesis.stateful import (
 from redis import Redis
 
 from thaipo import processes
-from thaipo.pipeline.gate import LEASE, SCRIPTS, Gate, Superseded
+from thaipo.pipeline.gate import LEASE, RENEW_EVERY, SCRIPTS, Gate, Superseded
 from thaipo.pipeline.log import Run
 from thaipo.pipeline.markers import Outcome
 from thaipo.pipeline.record import Record
@@ -124,8 +124,8 @@ class GateMachine(RuleBasedStateMachine):
         self.check_releases()
 
     @precondition(lambda self: self.having("working", "posting"))
-    @rule(index=picks, twice=st.booleans())
-    def it_ends(self, index, twice):
+    @rule(index=picks, twice=st.booleans(), marker_fails=st.booleans())
+    def it_ends(self, index, twice, marker_fails=False):
         ticket = self.pick(index, "working", "posting")
         outcome = Outcome.POSTED if ticket.state == "posting" else Outcome.SKIPPED
         if outcome is Outcome.POSTED:
@@ -134,11 +134,20 @@ class GateMachine(RuleBasedStateMachine):
             self.latest_posted[chat] = max(self.latest_posted[chat], ticket.run.origin_ms)
         ticket.state = "ended"
         marker = ticket.record.ending(outcome, "")
-        assert self.call(twice, self.gate.end, ticket.record, marker) == marker
+        assert self.call(twice, self.gate.end, ticket.record, marker).ended_at == marker.ended_at
         self.check_releases()
+        if marker_fails:  # and the worker, having missed the answer, still has its draft
+            self.gate.retry(ticket.record, 0)
+            assert ticket.run in self.gate.expire("no backlog")
+            record = self.gate.take(ticket.run)
+            assert (record.marker.ended_at, record.sealed_draft) == (marker.ended_at, "")
+            self.check_releases()
         self.call(twice, self.gate.settle, ticket.run)
 
-    @rule(seconds=st.sampled_from([0.5, 1, WAIT - 0.5, WAIT, LEASE]), workers_live=st.booleans())
+    @rule(
+        seconds=st.sampled_from([0.5, 1, WAIT - 0.5, WAIT, LEASE - 1, LEASE]),
+        workers_live=st.booleans(),
+    )
     def time_passes(self, seconds, workers_live):
         self.now += seconds
         self.redis.set("clock", self.now)
@@ -148,6 +157,9 @@ class GateMachine(RuleBasedStateMachine):
             for ticket in leased:
                 ticket.since = self.now
 
+        for ticket in leased:
+            if self.now > ticket.since + LEASE + 0.5:  # seen late, so it gets time to renew
+                ticket.since = self.now + 1.5 * RENEW_EVERY - LEASE
         dead = [ticket for ticket in leased if self.now >= ticket.since + LEASE]
         due = [ticket for ticket in self.having("retrying") if self.now >= ticket.since + 1]
         for ticket in dead + due:
@@ -162,6 +174,14 @@ class GateMachine(RuleBasedStateMachine):
             with TestCase().assertRaises(Superseded):
                 self.gate.note(record)
             assert self.redis.hget(f"thaipo:run:{record.run.id}", "doubt") == b"1"
+
+    @precondition(lambda self: self.having("ended"))
+    @rule()
+    def idle_gates_expire(self):
+        for chat in CHATS:
+            if self.redis.ttl(f"thaipo:gate:{chat}") > 0:
+                self.redis.delete(f"thaipo:gate:{chat}")
+                self.latest_posted[chat] = 0
 
     def ahead_of(self, ticket):
         """The tickets that the chat still owes a turn before this one."""
@@ -195,6 +215,12 @@ class GateMachine(RuleBasedStateMachine):
             if not self.having("posting", chat=chat):
                 assert self.ahead_of(ticket)
                 assert not self.has_run_out_of_patience(chat)
+
+    @invariant()
+    def a_gate_expires_only_when_its_chat_has_nothing_unsettled(self):
+        for ticket in self.tickets.values():
+            if ticket.state != "ended":
+                assert self.redis.ttl(f"thaipo:gate:{ticket.run.chat}") == -1
 
     def teardown(self):
         """Once the work is all done, every ticket has been released once and nothing lingers."""

@@ -60,6 +60,32 @@ class PostingTest(StackTest):
         self.assertEqual(self.ending(event), ("posted", "push"))
         self.assertEqual(self.status(posted=1)["possible_duplicates"], 1)
 
+    def test_failing_open_does_not_take_a_refused_token_for_a_post(self):
+        event, stall = self.say_slowly()
+        del self.line.reply_tokens[event["replyToken"]]
+        self.redis.execute_command("ACL", "SETUSER", "default", "-evalsha")
+        self.addCleanup(self.redis.execute_command, "ACL", "SETUSER", "default", "+evalsha")
+        stall.lift()
+
+        self.assert_posted(event)
+        self.assertEqual(self.chat.posts[0].route, "push")
+
+    def test_a_redelivery_after_a_lost_answer_and_a_lost_redis_shows_once(self):
+        self.stack.stop("dispatcher")
+        self.addCleanup(self.start, "dispatcher")
+        event = self.write()
+        self.line.faults.add(text_of(event), lose_answer=True, times=1)
+        self.line.faults.add(text_of(event), status=500, times=1, headers={"Retry-After": "60"})
+        self.deliver(event)
+        self.wait(
+            lambda: self.stack.times_logged(f"{event['webhookEventId']}.1 tries=2"), "retries"
+        )
+        self.redis.flushall()
+        self.deliver(event, is_redelivery=True)
+
+        self.assertEqual(self.ending(event), ("posted", "reply"))
+        self.assert_nothing_more_is_posted(event)
+
     def test_a_200_with_an_unexpected_body_counts_as_posted(self):
         event = self.write()
         self.line.faults.add(text_of(event), status=200, body={})

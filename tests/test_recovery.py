@@ -42,6 +42,17 @@ class WorkerLossTest(StackTest):
         bill = self.status(posted=2)["bill"]
         self.assertEqual((bill["calls"], bill["estimated_calls"]), (3, 1))
 
+    def test_a_stopping_worker_hands_back_what_it_cannot_finish(self):
+        slow, stall = self.say_slowly()
+        self.wait_until_held(held := self.say("held"))
+        self.stack.stop("worker")
+        state = self.redis.hget(f"thaipo:run:{slow['webhookEventId']}.1", "state")
+        stall.lift()
+        self.start("worker")
+
+        self.assertIn(state, (b"retrying", b"queued"))
+        self.assert_posted(slow, held)
+
     def test_a_stopping_worker_finishes_what_it_has_and_exits_cleanly(self):
         slow, stall = self.say_slowly()
         self.wait_until_held(held := self.say("held"))
@@ -77,7 +88,54 @@ class SlowWorkTest(StackTest):
         self.assert_posted(event)
 
 
+class BacklogTest(StackTest):
+    variables = {"THAIPO_CONCURRENCY": "1"}
+
+    def test_a_lost_job_does_not_wait_for_a_queue_that_never_empties(self):
+        self.stack.stop("worker")
+        lost, other = self.say("lost"), self.line.group("Speaker A")
+        self.assertTrue(self.redis.delete("rq:queue:default"))
+        self.model.faults.add("filler", delay=0.1)
+        self.deliver(*(self.write("filler", chat=other) for _ in range(10)))
+        self.start("worker")
+
+        def is_posted_under_load():
+            while self.redis.llen("rq:queue:default") < 10:
+                self.say("filler", chat=other)
+            return self.chat.posts
+
+        self.wait(is_posted_under_load, "the lost job", timeout=15)
+        self.assert_posted(lost)
+
+
 class OutageTest(StackTest):
+    def test_losing_one_record_does_not_stop_its_chat(self):
+        slow, stall = self.say_slowly()
+        self.redis.delete(f"thaipo:run:{slow['webhookEventId']}.1")
+        self.wait(lambda: stall.hits == 2, "the dispatcher to admit it again")
+        self.wait_until_held(held := self.say("held"))
+        stall.lift()
+
+        self.assert_nothing_more_is_posted(slow, held)
+
+    def test_a_damaged_marker_is_left_to_an_operator(self):
+        event = self.say()
+        self.ending(event)
+        [marker] = self.stack.folder.glob(f"store/*/*.marker.{event['webhookEventId']}.1")
+        marker.write_text("{")
+        self.redis.flushall()
+        self.deliver(event, is_redelivery=True)
+
+        self.wait(lambda: self.stack.times_logged("reason=marker_unreadable"), "it to settle")
+        self.assert_nothing_more_is_posted(event)
+
+    def test_an_emptied_view_fills_again(self):
+        self.park()
+        self.status(dead_letters=1)
+        self.manage("flush", "--noinput")
+
+        self.assertEqual(self.status(dead_letters=1)["bill"]["calls"], 1)
+
     def test_flushing_redis_loses_and_repeats_nothing(self):
         posted = self.say("posted")
         self.ending(posted)

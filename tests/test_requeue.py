@@ -1,43 +1,41 @@
+import subprocess
 import time
 
-from tests.harness import PASSWORD, StackTest, Visitor, text_of
+from tests.harness import ConsoleTest, text_of
+from thaipo import processes
 
 DAY = 86400
 
 DIE_BEFORE_THE_CLAIM = """
 from unittest.mock import patch
-from consoles import actions
+from consoles.plan import find
 with patch("thaipo.pipeline.requeue._stake", side_effect=SystemExit):
-    actions.requeue([{!r}], "operator", deliver_late=False, dry_run=False)
+    find({!r}).act("requeue", "operator", 0)
+"""
+
+BOTH_SAW_IT_PARKED = """
+from consoles.plan import find
+first, second = find({0!r}), find({0!r})
+first.act("discard", "first", 0)
+second.act("requeue", "second", 0)
 """
 
 
-class RequeueTest(StackTest):
-    @classmethod
-    def setUpClass(cls):
-        super().setUpClass()
-        cls.stack.add_operator("operator", PASSWORD)
+def ids(*events):
+    return [event["webhookEventId"] for event in events]
 
-    def preview(self, event):
-        visitor, event_id = Visitor(self.stack.url).log_in(), event["webhookEventId"]
-        self.wait(lambda: event_id in visitor.open("/console/"), "the letter to be listed")
-        visitor.open(f"/console/messages/{event_id}/")
-        return visitor
 
-    def wait_for_page(self, visitor, text):
-        self.wait(lambda: text in visitor.open(visitor.path), f"the page to say {text!r}")
-
+class RequeueTest(ConsoleTest):
     def test_a_three_day_old_dead_letter_is_not_requeued_by_page_or_command(self):
         self.restart("worker", THAIPO_STALE_AFTER=str(4 * DAY))
-        event = self.park(ago=3 * DAY)
+        [event] = self.listed(self.park(ago=3 * DAY))
         self.restart("worker")
-        event_id, operator = event["webhookEventId"], self.preview(event)
+        [event_id], operator = ids(event), self.visitor("operator")
 
-        self.assertIn("A requeue would only drop it It is 3 days old", operator.text)
-        self.assertNotIn("Confirm requeue", operator.text)
-        self.assertIn("Nothing was done", operator.submit(action="requeue"))
-        self.assertEqual(operator.status, 409)
-        self.assertIn("A requeue would drop it", operator.open("/console/"))
+        self.assertIn("A requeue would discard it", operator.open(f"/console/dead/?id={event_id}"))
+        self.assertIn("1 would be dropped They are too old", operator.preview(event))
+        self.assertNotIn("will post", operator.text)
+        self.assertIn("Nothing was done", operator.confirm(fresh="requeue"))
 
         dropped = [{"event_id": event_id, "verdict": "will_be_dropped", "queued": False}]
         self.assertEqual(self.manage("requeue", event_id, "--dry-run", "--json", status=1), dropped)
@@ -47,132 +45,134 @@ class RequeueTest(StackTest):
         status = self.status(posted=1)
         self.assertEqual((status["dead_letters"], status["stale_drops"]), (1, 0))
 
-        operator = self.preview(event)
-        operator.submit(action="deliver_late")
-        self.wait_for_page(operator, "Run 2: posted")
+        operator.preview(event)
+        operator.confirm(old="deliver_late")
+        self.wait_for_page(operator, "Posted: 1")
         self.assertRegex(self.posts(2)[1].text, r"^\[Speaker A · \d+ \w+ \d\d:\d\d\]\n")
 
-    def test_the_page_reads_queued_until_the_marker_says_more(self):
-        operator = self.preview(event := self.park())
-        self.assertIn("A requeue will post it", operator.text)
-        stall = self.model.faults.add(text_of(event), delay=60)
+    def test_the_result_reads_queued_until_the_marker_says_more(self):
+        [event], operator = self.listed(self.park()), self.visitor("operator")
+        self.assertIn("1 will post", operator.preview(event))
+        failure = self.model.faults.add(text_of(event), delay=60, status=401, times=1)
 
-        self.assertIn("Run 2: queued", operator.submit(action="requeue"))
-        self.assertNotIn("Posted", operator.text)
-        stall.lift()
-        self.wait_for_page(operator, "Run 2: posted")
-        self.assert_posted(event)
-        self.assertEqual(self.chat.posts[0].quoting.text, text_of(event))
-        self.assertNotIn(event["webhookEventId"], operator.open("/console/"))
+        self.assertIn("Queued: 1", operator.confirm(fresh="requeue"))
+        self.assertNotIn("Finished", operator.text)
+        self.wait(lambda: failure.hits, "the model to be called")
+        failure.lift()
+        self.wait_for_page(operator, "Finished Parked: 1")
 
-    def test_a_requeue_that_fails_again_says_so_and_can_be_requeued_again(self):
-        operator = self.preview(event := self.park())
-        self.model.faults.add(text_of(event), status=401, times=1)
-        operator.submit(action="requeue")
-        self.wait_for_page(operator, "parked again")
-        self.assertIn("The model refused the key", operator.text)
+        operator.preview(event)
+        operator.confirm(fresh="requeue")
+        self.wait_for_page(operator, "Finished Posted: 1")
+        self.assertEqual(self.posts(1)[0].quoting.text, text_of(event))
 
-        operator.submit(action="requeue")
-        self.assert_posted(event)
-
-    def test_two_operators_on_one_letter_make_one_run(self):
-        event = self.park()
-        first, second = self.preview(event), self.preview(event)
-        first.submit(action="discard")
-
-        self.assertIn("someone else acted", second.submit(action="requeue"))
-        self.assertEqual(self.ending(event, run=2), ("discarded", "operator"))
-        self.assert_nothing_more_is_posted()
-
-    def test_the_verdict_is_checked_again_at_the_confirmation(self):
-        operator = Visitor(self.stack.url).log_in()
-        event = self.park(ago=0.95 * 3600 - 4)
-        operator.path = f"/console/messages/{event['webhookEventId']}/"
-        self.wait_for_page(operator, "A requeue will post it")
-        self.wait(lambda: time.time() > event["timestamp"] / 1000 + 0.95 * 3600, "it to age out")
-
-        self.assertIn("Nothing was done", operator.submit(action="requeue"))
-        self.assertIn("A requeue would only drop it", operator.text)
-
-    def test_the_command_requeues_only_what_will_post_and_keeps_the_chats_order(self):
-        first, second, posted = self.park(), self.park(), self.say()
-        self.status(dead_letters=2, posted=1)
-        ids = [event["webhookEventId"] for event in (second, first, posted)]
-        self.assertIn("will post", self.manage("requeue", *ids[:2], "--dry-run"))
-        self.assertEqual(self.calls(first), 1)
-
-        self.model.faults.add(text_of(first), delay=0.3)
-        results = self.manage("requeue", *ids, "no/such", "--json", status=1)
-        self.assertEqual(
-            [(result["event_id"], result["verdict"]) for result in results],
-            list(
-                zip(
-                    [*ids, "no/such"],
-                    ["will_post", "will_post", "not_parked", "unknown"],
-                    strict=True,
-                )
-            ),
+    def test_all_that_match_means_those_that_the_preview_showed(self):
+        shown, operator = self.listed(*self.park_many(2)), self.visitor("operator")
+        everything = f"/console/requeue/?chat={self.chat.id}"
+        self.wait(
+            lambda: "up to 4 in quota" in operator.post(everything, all=""), "the chat's size"
         )
-        self.assert_posted(posted, first, second)
+        preview = operator.path
+        self.listed(self.park())
+
+        operator.confirm(fresh="requeue")
+        result = operator.path
+        operator.post(f"{preview}confirm/", fresh="discard")
+        self.assertEqual(operator.path, result)
+        self.assert_posted(*shown)
+        self.status(posted=2, dead_letters=1)
+
+    def test_of_two_claims_on_one_letter_the_first_decides(self):
+        [event] = self.listed(self.park())
+        self.manage("shell", "-c", BOTH_SAW_IT_PARKED.format(*ids(event)))
+
+        self.assertEqual(self.ending(event, run=2), ("discarded", "operator"))
+        self.redis.flushall()
+        self.assert_nothing_more_is_posted()
+        self.status(discarded=1, dead_letters=0)
 
     def test_a_requeue_runs_although_the_operators_process_died_before_claiming_it(self):
-        event = self.park()
-        self.status(dead_letters=1)
-        self.manage("shell", "-c", DIE_BEFORE_THE_CLAIM.format(event["webhookEventId"]))
+        [event] = self.listed(self.park())
+        self.manage("shell", "-c", DIE_BEFORE_THE_CLAIM.format(*ids(event)))
 
         self.assert_posted(event)
         self.status(dead_letters=0, posted=1)
 
 
-class AccessTest(StackTest):
-    variables = {"THAIPO_METRICS_TOKEN": "scraper"}
+class RequeueCommandTest(ConsoleTest):
+    def test_it_requeues_only_what_will_post_and_keeps_the_chats_order(self):
+        first, second, posted = self.park(), self.park(), self.say()
+        self.status(dead_letters=2, posted=1)
+        asked = [*ids(second, first, posted), "no/such"]
+        self.assertIn("will post", self.manage("requeue", *asked[:2], "--dry-run"))
+        self.assertEqual(self.calls(first), 1)
 
-    @classmethod
-    def setUpClass(cls):
-        super().setUpClass()
-        cls.stack.add_operator("operator", PASSWORD)
+        self.model.faults.add(text_of(first), delay=0.3)
+        results = self.manage("requeue", *asked, "--json", status=1)
+        self.assertEqual([result["event_id"] for result in results], asked)
+        self.assertEqual(
+            [result["verdict"] for result in results],
+            ["will_post", "will_post", "not_parked", "unknown"],
+        )
+        self.assert_posted(posted, first, second)
 
-    def setUp(self):
-        super().setUp()
-        self.visitor = Visitor(self.stack.url)
-
-    def test_every_page_needs_a_login(self):
-        for path in ("/", "/console", "/console/", "/console/stale/", "/console/messages/ID/"):
-            self.visitor.open(path)
-            self.assertTrue(self.visitor.path.startswith("/console/login/"), path)
-
-    def test_a_wrong_password_is_refused(self):
-        self.assertIn("do not match", self.visitor.log_in(password="demo").text)
-
-    def test_an_action_needs_the_forms_csrf_token(self):
-        event = self.park()
-        self.status(dead_letters=1)
-        self.visitor.log_in().open(
-            f"/console/messages/{event['webhookEventId']}/", {"action": "discard", "run": 1}
+    def test_it_selects_by_the_pages_filters_and_is_audited(self):
+        fresh, old = self.listed(self.park(), self.park(ago=3500))
+        in_chat = ["--chat", self.chat.id, "--json"]
+        self.assertEqual(
+            [r["event_id"] for r in self.manage("deadletters", *in_chat)], ids(fresh, old)
         )
 
-        self.assertEqual(self.visitor.status, 403)
+        [discarded] = self.manage("discard", "--verdict", "will_be_dropped", *in_chat)
+        self.assertEqual([discarded["event_id"]], ids(old))
+        self.manage("requeue", "--cause", "model_rejected", *in_chat)
+        self.status(posted=1, discarded=1, dead_letters=0)
 
-    def test_a_poll_whose_login_has_expired_reloads_its_page(self):
-        self.visitor.open("/console/", **{"HX-Request": "true"})
+        trail = self.visitor().csv("/console/audit/")[:2]
+        self.assertEqual(
+            [(e["deed"], e["via"]) for e in trail], [("requeue", "command"), ("discard", "command")]
+        )
 
-        self.assertEqual(self.visitor.headers["HX-Refresh"], "true")
+    def test_it_acts_on_nothing_unless_it_is_told_what(self):
+        for arguments in ([], ["ID", "--all"], ["--since", "yesterday"], ["--chat", ""]):
+            self.assertEqual(self.manage("discard", *arguments, status=1), "")
 
-    def test_the_stale_drop_count_is_on_the_first_page_and_links_to_its_rows(self):
-        event = self.say(ago=7200)
-        self.visitor.log_in()
+    def test_the_dispatcher_finishes_a_command_that_was_killed(self):
+        events = self.listed(*self.park_many(6))
+        command = [*processes.THAIPO, "requeue", "--chat", self.chat.id]
+        slowly = self.stack.environment | {"THAIPO_REQUEUE_RATE": "1"}
+        self.stack.stop("dispatcher")
+        with subprocess.Popen(command, env=slowly, stderr=subprocess.PIPE, text=True) as running:
+            self.assertRegex(running.stderr.readline(), r"^\d of 6")
+            self.posts(len(self.chat.posts) + 1)
+            running.kill()
+        self.start("dispatcher")
 
-        self.wait(lambda: "1 stale drop " in self.visitor.open("/console/"), "the count")
-        self.assertIn(event["webhookEventId"], self.visitor.open("/console/stale/"))
+        self.assert_posted(*events)
 
-    def test_metrics_are_closed_to_strangers(self):
-        for token, status in (("", 403), ("wrong", 403), ("scraper", 200)):
-            self.visitor.open("/metrics", Authorization=f"Bearer {token}")
-            self.assertEqual(self.visitor.status, status)
-        self.assertIn("thaipo_stale_drops_total", self.visitor.text)
 
-    def test_no_admin_demo_or_debug_page_is_served(self):
-        self.visitor.log_in()
-        for path in ("/admin/", "/django-rq/", "/say", "/transcript", "/static/chat.css"):
-            self.assertNotIn("DEBUG", self.visitor.open(path))
-            self.assertEqual(self.visitor.status, 404)
+class PaceTest(ConsoleTest):
+    variables = {"THAIPO_REQUEUE_RATE": "4"}
+
+    def test_a_bulk_requeue_is_paced_and_in_order_with_nobody_watching(self):
+        events, operator = self.listed(*self.park_many(8)), self.visitor("operator")
+        operator.preview(*reversed(events))
+        started = time.time()
+
+        self.assertIn("2 of 8 handled", operator.confirm(fresh="requeue"))
+        self.assert_posted(*events)
+        self.assertGreater(self.chat.posts[-1].at - started, 1.5)
+
+    def test_cancelling_leaves_the_rest_parked(self):
+        events, operator = self.listed(*self.park_many(40)), self.visitor("operator")
+        operator.preview(*events)
+        operator.confirm(fresh="requeue")
+        operator.post(f"{operator.path}cancel/")
+        self.wait_for_page(operator, "Finished")
+
+        fates = [row["fate"] for row in operator.csv(operator.path)]
+        posted = fates.count("posted")
+        self.assertEqual(fates, ["posted"] * posted + ["cancelled"] * (40 - posted))
+        self.assertLess(posted, 40)
+        self.assert_nothing_more_is_posted(*events[:posted])
+        self.status(dead_letters=40 - posted)

@@ -64,8 +64,35 @@ class ServeTest(SimpleTestCase):
         )
         self.assert_one_line(result, "THAIPO_GATE_WAIT")
 
+    def test_chats_are_translated_although_sql_is_down_at_start_up(self):
+        stack, line = self.stack, self.stack.simulator.line
+        database = f"sqlite:///{stack.folder}/later/console.sqlite3"
+        self.assert_one_line(stack.command("migrate", DATABASE_URL=database), "DATABASE_URL")
+        stack.serve(DATABASE_URL=database)
+
+        chat = line.friend("Speaker")
+        stack.simulator.deliver(line.say(chat, "Speaker", "Hello"))
+        stack.wait_until(lambda: chat.posts, "the post")
+        (stack.folder / "later").mkdir()
+        stack.wait_until(
+            lambda: (
+                '"posted": 1' in stack.command("status", "--json", DATABASE_URL=database).stdout
+            ),
+            "the view",
+        )
+
+    def test_a_missing_store_or_master_key_is_not_made_again(self):
+        self.stack.command("migrate").check_returncode()
+        for name, words in (("store", "is not there"), ("master.key", "master.key is missing")):
+            path = self.stack.folder / name
+            away = path.rename(self.stack.folder / "away")
+            for command in ("serve", "dispatcher"):
+                self.assert_one_line(self.stack.command(command), words)
+            self.assertFalse(path.exists())
+            away.rename(path)
+
     def test_a_process_with_the_wrong_master_key_refuses_to_start(self):
-        self.stack.command("shell", "-c", "from thaipo import store; store.verify()")
+        self.stack.command("migrate").check_returncode()
 
         for command in ("serve", "worker", "dispatcher"):
             result = self.stack.command(command, THAIPO_MASTER_KEY="x" * 32)
@@ -98,8 +125,14 @@ class DemoTest(SimpleTestCase):
             )
         operator = Visitor(printed["Console"].removesuffix("/console/"))
         operator.log_in(printed["Username"], printed["Password"])
-        wait_until(lambda: "2 dead letters" in operator.open("/console/"), "the dead letters")
-        self.assertRegex(operator.text, "Can be posted for .* A requeue would drop it")
+        self.assertIn("can still be posted", operator.text)
+        letters = "/console/dead/?chat=Your+demo+chat"
+        wait_until(lambda: "requeue of all 2" in operator.open(letters), "the dead letters")
+        self.assertRegex(operator.text, "Can be posted for .* A requeue would discard it")
+        asked = {
+            r.body["messages"][-1]["content"] for r in provider.simulator.model.faults.requests
+        }
+        self.assertEqual(asked, {"<b>bold</b>", "ขอบคุณ"})
 
         family = psutil.Process(demo.pid).children(recursive=True)
         os.killpg(demo.pid, signal.SIGINT)

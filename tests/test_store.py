@@ -23,6 +23,7 @@ LISTS = [store.EdgeType("flat", Note), store.EdgeType("bucketed", Note, buckets=
 
 class StoreTest(SimpleTestCase):
     def setUp(self):
+        store.verify_or_exit()
         self.owner = (uuid4().hex,)
 
     def file_of(self, type_name):

@@ -6,6 +6,13 @@ import sys
 
 
 def main() -> None:
+    try:
+        run()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def run() -> None:
     command = sys.argv[1:2]
     if command == ["demo"]:
         # The demo makes up its own settings, so it runs before any are read.

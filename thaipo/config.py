@@ -51,8 +51,10 @@ def url(*schemes: str) -> AfterValidator:
 def redis_options(value: str) -> str:
     try:
         parse_url(value)
+        if not value.startswith("unix:"):
+            int(urlsplit(value).path.strip("/") or 0)
     except ValueError:
-        raise ValueError("has an option that Redis's client does not accept") from None
+        raise ValueError("has a database number or an option that is not valid") from None
     return value
 
 
@@ -98,7 +100,7 @@ class Config(BaseModel):
     master_key: Annotated[str, matching(".{32,}", "at least 32 characters long")] | None = None
     secret_key: Annotated[str, matching(".{50,}", "at least 50 characters long")] | None = None
 
-    public_url: WebUrl | None = None
+    public_url: Annotated[WebUrl, matching(r"\w+://[^/?#]+", "a URL without a path")] | None = None
     time_zone: ZoneInfo = ZoneInfo("Asia/Bangkok")
     alert_urls: Annotated[str, AfterValidator(apprise_urls)] | None = None
     metrics_token: Token | None = None
@@ -112,6 +114,7 @@ class Config(BaseModel):
     attempts: Count = 5
     retry_delay: Seconds = 1
     concurrency: Count = 500
+    requeue_rate: Count = 20
 
     @model_validator(mode="after")
     def openai_needs_a_key(self) -> Self:
@@ -145,10 +148,10 @@ def read_variables() -> dict[str, str]:
     return {name: value.strip() for name, value in [*pairs, *os.environ.items()] if value.strip()}
 
 
-def load() -> Config:
+def load(**overrides: str) -> Config:
     """Returns the settings, or exits with one line that names each bad one and shows no value."""
     try:
-        return Config.model_validate(read_variables())
+        return Config.model_validate(read_variables() | overrides)
     except ValidationError as invalid:
         sys.exit("; ".join(describe(error) for error in invalid.errors()))
 

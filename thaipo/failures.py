@@ -19,6 +19,7 @@ class Cause(StrEnum):
     LINE_REJECTED = "line_rejected"
     QUOTA_SPENT = "quota_spent"
     ENTRY_UNREADABLE = "entry_unreadable"
+    MARKER_UNREADABLE = "marker_unreadable"
     INTERRUPTED = "interrupted"
     INTERNAL_ERROR = "internal_error"
 
@@ -42,3 +43,8 @@ class Passing(Failure):
     def __init__(self, cause: Cause, detail: str = "", retry_after: str | None = None) -> None:
         super().__init__(cause, detail)
         self.retry_after = int(retry_after) if retry_after and retry_after.isdecimal() else 0
+
+
+def describe_database_error(error: Exception) -> str:
+    problem = str(error).partition("\n")[0]
+    return f"The database (DATABASE_URL) failed: {problem}"

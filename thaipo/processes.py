@@ -44,7 +44,8 @@ def redis_command(socket: Path) -> list[str]:
         sys.exit("REDIS_URL is not set, and neither redis-server nor valkey-server is on PATH")
     if len(bytes(socket)) > SOCKET_PATH_LIMIT:
         sys.exit(
-            "THAIPO_DATA_DIR is too long a path for Redis's socket: shorten it, or set REDIS_URL"
+            f"Redis's socket, {socket}, must fit in {SOCKET_PATH_LIMIT} bytes:"
+            " choose a shorter THAIPO_DATA_DIR, or set REDIS_URL"
         )
     options = {
         "port": "0",

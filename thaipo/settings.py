@@ -1,14 +1,17 @@
 """Django's settings, derived from `config`. The rest of the code reads `config` itself."""
 
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 import dj_database_url
+import django_stubs_ext
 
 from thaipo import datadir
 from thaipo.config import load
 
 config = load()
+django_stubs_ext.monkeypatch()  # lets Django's generic classes take type arguments
 
 DATA_DIR = datadir.prepare(config.data_dir)
 SECRET_KEY = config.secret_key or datadir.secret(DATA_DIR / "secret.key")
@@ -19,19 +22,28 @@ INSTALLED_APPS = [
     "consoles",
     "django.contrib.auth",
     "django.contrib.contenttypes",
+    "django.contrib.messages",
     "django.contrib.sessions",
+    "axes",
     "django_htmx",
+    "django_otp",
+    "django_otp.plugins.otp_totp",
     # Neither django_rq nor the admin: their pages and commands requeue without a verdict.
 ]
 MIDDLEWARE = [
+    "thaipo.pipeline.ingest.webhook_first",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
     "consoles.middleware.reload_on_redirect",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "thaipo.urls"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
@@ -44,8 +56,33 @@ if config.public_url:
     CSRF_TRUSTED_ORIGINS = [f"{public.scheme}://{public.netloc}"]
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = public.scheme == "https"
 
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "img-src": ["'self'", "data:"],  # the QR code for two-step login
+        "form-action": ["'self'"],
+        "base-uri": ["'none'"],
+        "object-src": ["'none'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
+
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
-LOGIN_REDIRECT_URL = "dead-letters"
+LOGIN_REDIRECT_URL = "overview"
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+# By name alone: behind a proxy everyone has the same address, and a guesser has many.
+AXES_LOCKOUT_PARAMETERS = ["username"]
+SILENCED_SYSTEM_CHECKS = ["axes.W006"]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = True
+AXES_LOCKOUT_TEMPLATE = "consoles/locked_out.html"
+AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "code"]
+OTP_TOTP_ISSUER = "ThaiPo"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
@@ -61,7 +98,10 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["OPTIONS"] = {
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
         "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
     }
+else:
+    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 REDIS_SOCKET = DATA_DIR / "redis.sock"
@@ -74,13 +114,24 @@ TEMPLATES = [
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [Path(__file__).parent.parent / "templates"],
         "APP_DIRS": True,
-        "OPTIONS": {"context_processors": ["django.template.context_processors.request"]},
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.i18n",
+                "django.template.context_processors.request",
+                "django.contrib.messages.context_processors.messages",
+            ],
+            "builtins": ["django.templatetags.i18n", "consoles.formats"],
+        },
     }
 ]
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 
 TIME_ZONE = config.time_zone.key
+LOCALE_PATHS = [Path(__file__).parent.parent / "consoles/locale"]
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("th", "ไทย")]
+LANGUAGE_COOKIE_AGE = 365 * 86400
 
 LOGGING = {
     "version": 1,
@@ -88,5 +139,9 @@ LOGGING = {
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"thaipo": {"level": "INFO"}, "consoles": {"level": "INFO"}},
+    "loggers": {
+        "thaipo": {"level": "INFO"},
+        "consoles": {"level": "INFO"},
+        "django.security.DisallowedHost": {"level": "CRITICAL"},
+    },
 }

@@ -1,10 +1,11 @@
 from django.urls import include, path
 
 from thaipo import health
-from thaipo.pipeline.ingest import webhook
+
+handler400 = "consoles.pages.frame.bad_request"
 
 urlpatterns = [
-    path("webhook", webhook),
+    # /webhook is answered before any routing, by `ingest.webhook_first`.
     path("healthz", health.healthz),
     path("readyz", health.readyz),
     path("", include("consoles.urls")),

@@ -1,18 +1,31 @@
+"""What the operators' commands share."""
+
+import getpass
 import json
+import sys
+import time
 from argparse import ArgumentParser
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 from django.db import DatabaseError
 
-from consoles.summary import lag_warning
+from consoles import exports, wording
+from consoles.audit import Actor
+from consoles.health import Health
+from consoles.models import AuditEntry
+from consoles.selection import Scope, Selection
 from thaipo import store
+from thaipo.failures import describe_database_error
 
 
-class ReportingCommand(BaseCommand):
-    """Prints for people or, with --json, for programs."""
+class ConsoleCommand(BaseCommand):
+    """Prints for people or, with --json, for programs. Outages go to standard error."""
 
     requires_system_checks = []
+    next_progress = 0.0
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
@@ -20,20 +33,93 @@ class ReportingCommand(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> None:
         self.as_json = options["as_json"]
         try:
-            if warning := lag_warning():
-                self.stderr.write(warning)
-            super().execute(*args, **options)
+            try:
+                super().execute(*args, **options)
+            finally:
+                for outage in Health().outages():
+                    self.stderr.write(outage.text)
         except DatabaseError as error:
-            problem = str(error).partition("\n")[0]
-            raise CommandError(f"The database failed ({problem}). Has `migrate` run?") from None
+            hint = ". Run `migrate`." if "consoles_" in str(error) else ""
+            raise CommandError(describe_database_error(error) + hint) from None
         except store.StoreError as error:
-            raise CommandError(f"The store failed ({error}). It is safe to try again.") from None
+            raise CommandError(f"The store failed: {error}") from None
+
+    @property
+    def actor(self) -> Actor:
+        name = "unknown"
+        with suppress(KeyError, OSError):  # a container's user may have no name
+            name = getpass.getuser()
+        return Actor(name, AuditEntry.Via.COMMAND)
 
     def report(self, data: object, text: str) -> None:
         self.stdout.write(json.dumps(data, indent=2) if self.as_json else text)
 
+    def progress(self, text: str) -> None:
+        """At most once in two seconds, and not at all for work shorter than that."""
+        if not self.next_progress or time.monotonic() > self.next_progress:
+            if self.next_progress:
+                print(text, file=sys.stderr)
+            self.next_progress = time.monotonic() + 2
 
-def table(rows: list[tuple[object, ...]]) -> str:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, map(str, row), widths)).rstrip() for row in rows)
-    return "\n".join(lines)
+
+class SelectingCommand(ConsoleCommand):
+    """Takes the filters of the page for its scope, as options."""
+
+    scope: Scope
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        for name, field in Selection(self.scope, None).fields.items():
+            choices = [str(value) for value, _ in getattr(field, "choices", ()) if value] or None
+            hint = ": " + ", ".join(choices) if choices else ""
+            parser.add_argument(
+                f"--{name}",
+                metavar=name.upper(),
+                choices=choices,
+                help=f"{field.label}{hint}".lower(),
+            )
+
+    def selection(self, options: dict[str, Any]) -> Selection:
+        selection = Selection(self.scope, options)
+        if problems := [f"--{name}: {errors[0]}" for name, errors in selection.errors.items()]:
+            raise CommandError(" ".join(problems))
+        return selection
+
+
+class ListingCommand(SelectingCommand):
+    default_limit: int | None = None
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--csv", action="store_true", help="print CSV")
+        parser.add_argument("--limit", type=int, default=self.default_limit, help="0 for no limit")
+
+    def handle(self, csv: bool, limit: int | None, **options: Any) -> None:
+        limit = limit if limit and limit > 0 else None
+        records = exports.run_records(self.selection(options).rows(limit))
+        if csv:
+            sys.stdout.writelines(exports.as_csv(exports.RUN_COLUMNS, records))
+        else:
+            listed = list(records)
+            lines = [] if self.as_json else [describe(record) for record in listed]
+            heading = ("EVENT", "CHAT", "SENT", "OUTCOME", "")
+            self.report(listed, table([heading, *lines]) if lines else "Nothing matches.")
+            if len(listed) == limit:
+                self.stderr.write(f"Stopped at {limit}. --limit 0 lists all.")
+
+
+def describe(record: exports.Record) -> Sequence[object]:
+    verdict = record["verdict"]
+    return (
+        record["event_id"],
+        record["chat"],
+        record["sent_at"],
+        f"{record['outcome']}: {wording.explain(str(record['cause'])).what}".removesuffix(": "),
+        "" if verdict == "not_parked" else wording.VERDICTS[str(verdict)],
+    )
+
+
+def table(rows: Iterable[Sequence[object]]) -> str:
+    cells = [list(map(str, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -1,9 +1,12 @@
 import secrets
 import signal
+import sys
 import time
+from argparse import ArgumentParser
 from contextlib import suppress
 
-from thaipo.config import OPENAI_URL, read_variables
+from thaipo.config import load, read_variables
+from thaipo.demo.neighbours import Neighbours
 from thaipo.demo.page import ChatPage
 from thaipo.simulator.model import Upstream
 from thaipo.simulator.stack import simulated_stack
@@ -15,11 +18,10 @@ STOP = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 def real_model() -> Upstream | None:
     """A key alone is not enough: it may be in the environment for some other program."""
-    variables = read_variables()
-    if model := variables.get("THAIPO_MODEL"):
-        base_url = variables.get("OPENAI_BASE_URL", OPENAI_URL)
-        return Upstream(base_url, variables.get("OPENAI_API_KEY"), model)
-    return None
+    if "THAIPO_MODEL" not in read_variables():
+        return None
+    config = load(LINE_CHANNEL_SECRET="simulated", LINE_CHANNEL_ACCESS_TOKEN="simulated")
+    return Upstream(config.openai_base_url, config.openai_api_key, config.model)
 
 
 def interrupt(number: int, frame: object) -> None:
@@ -29,6 +31,7 @@ def interrupt(number: int, frame: object) -> None:
     raise KeyboardInterrupt
 
 
+ArgumentParser("demo", description="Run ThaiPo against a simulated LINE.").parse_args(sys.argv[2:])
 for stop in STOP:
     signal.signal(stop, interrupt)
 
@@ -36,15 +39,19 @@ with suppress(KeyboardInterrupt), simulated_stack() as stack:
     print("Starting ThaiPo, Redis and a simulated LINE...", flush=True)
     upstream = stack.simulator.model.upstream = real_model()
     password = secrets.token_urlsafe(9)
+    neighbours = Neighbours(stack.simulator)
+    neighbours.write_history(stack)
     stack.serve()
     stack.add_operator(OPERATOR, password)
+    stack.command("price", "simulated", "2.5", "10").check_returncode()
+    stack.simulator.start(neighbours.chatter())
     chat_url = stack.simulator.serve(ChatPage(stack).app)
     print(
         f"""
-  Chat      {chat_url}/
   Console   {stack.url}/console/
   Username  {OPERATOR}
   Password  {password}
+  Chat      {chat_url}/
 
   Model     {upstream.model if upstream else SIMULATED}
   Data      {stack.folder} (removed on exit)

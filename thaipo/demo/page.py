@@ -20,7 +20,7 @@ TIME_ZONE = Config.model_fields["time_zone"].default
 HERE = Path(__file__).parent
 STATIC = {
     "htmx.js": files("django_htmx") / "static/django_htmx/htmx-2.min.js",
-    "console.css": files("consoles") / "static/consoles/console.css",
+    "base.css": files("consoles") / "static/consoles/base.css",
     "icon.svg": files("consoles") / "static/consoles/icon.svg",
     "chat.css": HERE / "chat.css",
 }
@@ -38,6 +38,7 @@ class ChatPage:
             [
                 web.get("/", self.page),
                 web.get("/transcript", self.transcript),
+                web.static("/static/fonts", str(files("consoles") / "static/consoles/fonts")),
                 web.get("/static/{name}", self.static),
                 web.post("/say", self.say),
                 web.post(r"/scenes/{number:\d}", self.play),

@@ -17,7 +17,9 @@ class Stage:
     def __init__(self, simulator: Simulator) -> None:
         self.line, self.model = simulator.line, simulator.model
         self.deliver = simulator.webhooks.deliver
-        self.chat = self.line.group(ENGLISH, THAI)
+        self.chat = self.line.group(ENGLISH, THAI, name="Your demo chat")
+        # A real model is paid only for what is said here, and not for the other chats.
+        self.model.passes_on = lambda text: any(said.text == text for said in self.chat.transcript)
 
     def write(self, speaker: str, text: str, ago: float = 0) -> Event:
         return self.line.say(self.chat, speaker, text, ago)

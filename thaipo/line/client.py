@@ -1,6 +1,7 @@
 """Calls to LINE's Messaging API, and what their answers mean."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -20,6 +21,16 @@ TIMEOUT = 5
 class Post(msgspec.Struct, frozen=True):
     bubbles: list[str]
     quote_token: str = ""
+
+
+class _Facts(msgspec.Struct, rename="camel"):
+    """Each look-up fills in one of these."""
+
+    display_name: str = ""
+    group_name: str = ""
+    count: int | None = None
+    value: int | None = None
+    total_usage: int = 0
 
 
 class InDoubt(Passing):
@@ -52,23 +63,42 @@ def display_name(chat: str, user: str) -> str:
     """Empty if LINE will not say. Only the member endpoints know people who are not friends."""
     if not user:
         return ""
-    if chat == user:
-        profile = _look_up(_api().get_profile_with_http_info, user)
-    elif chat.startswith("R"):
-        profile = _look_up(_api().get_room_member_profile_with_http_info, chat, user)
-    else:
-        profile = _look_up(_api().get_group_member_profile_with_http_info, chat, user)
-    return str(profile.get("displayName", ""))
+    with suppress(Failure):
+        if chat == user:
+            return _look_up(_api().get_profile_with_http_info, user).display_name
+        if chat.startswith("R"):
+            return _look_up(_api().get_room_member_profile_with_http_info, chat, user).display_name
+        return _look_up(_api().get_group_member_profile_with_http_info, chat, user).display_name
+    return ""
+
+
+def group_name(chat: str) -> str:
+    is_group = chat.startswith("C")
+    return _look_up(_api().get_group_summary_with_http_info, chat).group_name if is_group else ""
+
+
+def member_count(chat: str) -> int | None:
+    """What one push to the chat costs in quota."""
+    if chat.startswith("C"):
+        return _look_up(_api().get_group_member_count_with_http_info, chat).count
+    if chat.startswith("R"):
+        return _look_up(_api().get_room_member_count_with_http_info, chat).count
+    return 1
+
+
+def quota() -> tuple[int | None, int]:
+    """The month's limit, if there is one, and how much has been used."""
+    limit = _look_up(_api().get_message_quota_with_http_info).value
+    return limit, _look_up(_api().get_message_quota_consumption_with_http_info).total_usage
 
 
 @cached(TTLCache(1, ttl=2), lock=Lock())
 def quota_is_spent() -> bool:
     """True only if LINE says so."""
-    limit = _look_up(_api().get_message_quota_with_http_info).get("value")
-    if not isinstance(limit, int):
-        return False
-    used = _look_up(_api().get_message_quota_consumption_with_http_info).get("totalUsage")
-    return isinstance(used, int) and used >= limit
+    with suppress(Failure):
+        limit, used = quota()
+        return limit is not None and used >= limit
+    return False
 
 
 @cache
@@ -87,18 +117,19 @@ def _messages(post: Post) -> list[Any]:
     return [quoting, *(messaging.TextMessage(text=text) for text in rest)]
 
 
-def _look_up(method: Callable[..., Any], *arguments: str) -> dict[str, object]:
+def _look_up(method: Callable[..., Any], *arguments: str) -> _Facts:
     try:
-        return msgspec.json.decode(_call(method, *arguments), type=dict[str, object])
-    except (Failure, AlreadyAccepted, ValueError):
-        return {}
+        return msgspec.json.decode(_call(method, *arguments), type=_Facts)
+    except (AlreadyAccepted, ValueError):
+        raise Passing(Cause.LINE_UNAVAILABLE, "an unexpected answer") from None
 
 
 def _call(method: Callable[..., Any], *arguments: object, **headers: str) -> Any:
     try:
         with gevent.Timeout(TIMEOUT, InDoubt(Cause.LINE_UNAVAILABLE, "no answer in time")):
             # Unparsed, because the SDK raises on a 200 whose body it did not expect.
-            return method(*arguments, **headers, _preload_content=False).raw_data
+            options = {"_preload_content": False, "_request_timeout": TIMEOUT}
+            return method(*arguments, **headers, **options).raw_data
     except messaging.ApiException as error:
         raise _meaning(error) from None
     except urllib3.exceptions.ConnectTimeoutError:

@@ -28,9 +28,10 @@ class Event:
     speaker: str
     timestamp: float
     is_active: bool
+    is_redelivery: bool
     message_id: str
     text: str
-    has_line_emoji: bool
+    line_emoji: int
     reply_token: str
     quote_token: str
 
@@ -58,7 +59,7 @@ def split_delivery(body: bytes) -> list[str]:
 def read_event(raw: str) -> Event:
     event = json.loads(raw)
     source, message = _field(event, "source"), _field(event, "message")
-    timestamp = _field(event, "timestamp")
+    timestamp, emojis = _field(event, "timestamp"), _field(message, "emojis")
     is_text = _field(event, "type") == "message" and _field(message, "type") in ("text", None)
     return Event(
         identity=_text(event, "webhookEventId") or _fingerprint(event),
@@ -66,9 +67,10 @@ def read_event(raw: str) -> Event:
         speaker=_text(source, "userId"),
         timestamp=timestamp if type(timestamp) in (int, float) else 0,
         is_active=_field(event, "mode") != "standby",
+        is_redelivery=_field(_field(event, "deliveryContext"), "isRedelivery") is True,
         message_id=_text(message, "id"),
         text=_text(message, "text") if is_text else "",
-        has_line_emoji=bool(_field(message, "emojis")),
+        line_emoji=len(emojis) if isinstance(emojis, list) else 0,
         reply_token=_text(event, "replyToken"),
         quote_token=_text(message, "quoteToken"),
     )

@@ -9,8 +9,8 @@ import msgspec
 
 from thaipo import store
 from thaipo.periodic import every, jittered
-from thaipo.pipeline import admission, markers
-from thaipo.pipeline.log import Run, Tail
+from thaipo.pipeline import admission, markers, pause, presence
+from thaipo.pipeline.log import Tail
 from thaipo.settings import config
 
 logger = logging.getLogger(__name__)
@@ -51,15 +51,18 @@ class Dispatcher:
         self.next_deep_sweep = 0.0
 
     def sweep(self) -> None:
+        pause.tell_redis()
         now, cursor = store.now(), read_cursor()
         reached = min(now, admit_orphans(self.recent, cursor - config.sweep_overlap))
         if not 0 <= reached - cursor < min(CURSOR_STEP, config.sweep_overlap):
             CURSOR.put((), Cursor(reached))
+        presence.announce(admission.redis, "dispatcher")
 
     def deep_sweep_if_due(self) -> None:
         if admission.redis.set(WITNESS, 1, nx=True):
             self.next_deep_sweep = 0
         if time.monotonic() >= self.next_deep_sweep:
+            pause.tell_redis()
             admit_orphans(self.deep, deep_start(store.now()))
             self.next_deep_sweep = time.monotonic() + jittered(DEEP_SWEEP_EVERY)
 
@@ -78,7 +81,7 @@ def admit_orphans(tail: Tail, since: float) -> float:
     for runs in tail.pages(since):
         now, settled, orphans = time.time(), [], []
         for run, state in zip(runs, admission.gate.states(runs), strict=True):
-            if state == "settled" or (not state and has_marker(run)):
+            if state == "settled" or (not state and markers.read(run)):
                 settled.append(run)
                 continue
             oldest = min(oldest, run.logged_at)
@@ -89,11 +92,3 @@ def admit_orphans(tail: Tail, since: float) -> float:
             admission.admit(orphans, vouch=False)
             logger.info("sweep.admitted count=%d first=%s", len(orphans), orphans[0].id)
     return oldest
-
-
-def has_marker(run: Run) -> bool:
-    """A damaged marker is a marker all the same."""
-    try:
-        return markers.read(run) is not None
-    except store.Unreadable:
-        return True

@@ -6,11 +6,12 @@ from typing import Any
 from uuid import uuid4
 
 import msgspec
+from msgspec.structs import replace
 from redis import Redis, RedisError
 
 from thaipo import store
 from thaipo.pipeline.log import Run
-from thaipo.pipeline.markers import Marker, Outcome, Progress
+from thaipo.pipeline.markers import Marker, Outcome, Passage, Progress
 from thaipo.pipeline.record import Record
 from thaipo.settings import config
 
@@ -71,7 +72,10 @@ class Gate:
         """Moves the frontier. Returns the marker to write: the first that was noted for the run."""
         posted = marker.outcome is Outcome.POSTED
         answer = self._change("end", record, marker=store.encode(marker).decode(), posted=posted)
-        return store.decode(answer["marker"], Marker) if "marker" in answer else marker
+        if "ended" in answer:
+            ended = _record(answer["ended"])
+            return replace(ended.marker or marker, passage=ended.passage)
+        return marker
 
     def settle(self, run: Run) -> None:
         """Once the marker is written, shrinks the run's record to its guard."""
@@ -83,7 +87,15 @@ class Gate:
 
     def expire(self, queue_key: str) -> list[Run]:
         """Acts on the deadlines that have passed, and returns the runs to enqueue again."""
-        return self._queued(self._call("expire", queue=queue_key))
+        return self._queued(self._call("expire", queue=queue_key, renewal=_ms(1.5 * RENEW_EVERY)))
+
+    def set_paused(self, paused: bool) -> None:
+        self._call("pause", paused=paused)
+
+    def look(self, chat: str, runs: Sequence[Run]) -> list[Record]:
+        """The head of the chat's line in order, then those of `runs` that are alive outside it."""
+        answer = self._call("look", chat=chat, ids=[run.id for run in runs])
+        return [_record(fields) for fields in answer.get("runs", ())]
 
     def _change(self, script: str, record: Record, **arguments: object) -> dict[str, Any]:
         run = record.run
@@ -128,7 +140,14 @@ def _record(fields: dict[str, Any]) -> Record:
     return Record(
         run=Run.named(fields["name"]),
         lease=fields["lease"],
-        ticket=int(fields["ticket"]),
+        state=fields["state"],
+        passage=Passage(
+            ticket=int(fields["ticket"]),
+            admitted_at=int(fields["admitted_at"]) / 1000,
+            behind=int(fields.get("behind", 0)) or None,
+            released_at=int(fields.get("released_at", 0)) / 1000 or None,
+            stepped_over="stepped_over" in fields,
+        ),
         progress=store.decode(progress, Progress) if progress else Progress(),
         reply_in_doubt=fields["doubt"] == "1",
         out_of_place=fields.get("out_of_place", False),

@@ -3,12 +3,11 @@
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
-from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
-from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from thaipo import store
@@ -18,6 +17,8 @@ from thaipo.pipeline.log import DELIVERIES, Delivery, Run
 
 logger = logging.getLogger(__name__)
 
+View = Callable[[HttpRequest], HttpResponse]
+
 MAX_EVENTS = 1000  # a position has three digits
 # LINE allows 2 s. Whatever Redis has not admitted after this long is left to the dispatcher.
 ADMISSION_PATIENCE = 0.5
@@ -26,8 +27,11 @@ _writers = ThreadPoolExecutor(32, "log")
 _admitters = ThreadPoolExecutor(32, "admit")
 
 
-@csrf_exempt
-@login_not_required
+def webhook_first(console: View) -> View:
+    """The first middleware: a webhook needs none of the others, and must never wait on SQL."""
+    return lambda request: webhook(request) if request.path_info == "/webhook" else console(request)
+
+
 @require_POST
 def webhook(request: HttpRequest) -> HttpResponse:
     received_at = time.time()

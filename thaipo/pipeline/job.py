@@ -85,7 +85,8 @@ def finish(record: Record, marker: Marker) -> None:
         record.reply_in_doubt = True  # for a repeat, should the marker fail too
     marker = markers.write(record.run, marker)
     level = logging.WARNING if marker.outcome in (Outcome.PARKED, Outcome.STALE) else logging.INFO
-    logger.log(level, "run.%s run=%s reason=%s", marker.outcome, record.run.id, marker.reason)
+    reason = f"{marker.reason} {marker.detail}".strip()
+    logger.log(level, "run.%s run=%s reason=%s", marker.outcome, record.run.id, reason)
     gate.settle(record.run)
 
 

@@ -3,11 +3,11 @@
 import time
 
 from thaipo.chats import commands
-from thaipo.failures import Cause, Permanent
-from thaipo.line.webhook import Event, read_event
+from thaipo.failures import Cause, Failure, Permanent
+from thaipo.line.webhook import Event
 from thaipo.pipeline import markers, posting, requeue, staleness
 from thaipo.pipeline.gate import Gate, GateUnreadable
-from thaipo.pipeline.log import DELIVERIES, Action, Run
+from thaipo.pipeline.log import Action, Run, read_delivery
 from thaipo.pipeline.markers import Marker, Outcome
 from thaipo.pipeline.record import Record
 from thaipo.settings import config
@@ -46,21 +46,13 @@ def advance(record: Record, gate: Gate) -> Marker | None:
     record.keep(draft)
     try:
         gate.offer(record)
-    except GateUnreadable:
-        # Fail open. Redis may yet run the offer, or run this event again, so nobody can vouch.
-        record.reply_in_doubt = True
+    except GateUnreadable:  # fail open
         return post(record, gate)
     return None
 
 
 def post(record: Record, gate: Gate) -> Marker:
     return stale_ending(record) or posting.post(record, gate)
-
-
-def read_delivery(source: Run) -> Event:
-    if not (delivery := DELIVERIES.get((), source.name)):
-        raise Unreadable("it is missing from the log")
-    return read_event(delivery.raw)
 
 
 def reason_to_skip(event: Event) -> str | None:
@@ -70,7 +62,7 @@ def reason_to_skip(event: Event) -> str | None:
         return "not_text"
     if not event.chat:
         return "no_chat"
-    if not prompt.has_words(event.text, event.has_line_emoji):
+    if not prompt.has_words(event.text, event.line_emoji):
         return "no_words"
     return None
 
@@ -95,6 +87,12 @@ def translate(text: str, record: Record, gate: Gate) -> str:
     calls = record.progress.calls
     if len(calls) >= config.attempts:
         raise Permanent(Cause.INTERRUPTED)
-    calls.append(model.estimate(text, time.time()))
+    calls.append(call := model.estimate(text, time.time()))
     gate.note(record)  # on the bill before it starts, in case this worker never sees it end
-    return model.translate(text, calls[-1])
+    try:
+        return model.translate(text, call)
+    except Failure as failure:
+        call.failure = failure.cause
+        raise
+    finally:
+        call.ended_at = time.time()

@@ -10,6 +10,7 @@ from typing import Self
 import msgspec
 
 from thaipo import store
+from thaipo.line.webhook import Event, read_event
 
 logger = logging.getLogger(__name__)
 
@@ -82,6 +83,7 @@ class Claim(msgspec.Struct):
     action: Action
     source: str
     operator: str
+    audit_id: int
     at: float
     reply_in_doubt: bool
 
@@ -89,6 +91,12 @@ class Claim(msgspec.Struct):
 # One list with two kinds of entry, grouped by about a day, 17 minutes and 10 seconds.
 DELIVERIES = store.EdgeType("log", Delivery, buckets=(5, 7, 9))
 REQUESTS = store.EdgeType("log", Claim, buckets=DELIVERIES.buckets)
+
+
+def read_delivery(source: Run) -> Event:
+    if not (delivery := DELIVERIES.get((), source.name)):
+        raise store.Unreadable("it is missing from the log")
+    return read_event(delivery.raw)
 
 
 class Tail:

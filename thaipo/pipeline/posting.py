@@ -44,13 +44,14 @@ def begin(record: Record, event: Event, source: Run, claim: Claim | None) -> Dra
     """A draft without its text. If it has no way out, it parks before the model is paid."""
     fresh_until = min(source.logged_at + FRESH_FROM_RECEIPT, source.origin + FRESH_FROM_SENDING)
     reply_until = fresh_until if event.reply_token else 0
+    # A redelivery gets this far only if Redis has lost its guard, or never saw the first delivery.
+    was_in_doubt = claim.reply_in_doubt if claim else event.is_redelivery
+    record.reply_in_doubt |= was_in_doubt
+    is_fresh = record.run.logged_at < reply_until
+    record.progress.had_reply_token = is_fresh or bool(claim and was_in_doubt)
+
     if time.time() >= reply_until and client.quota_is_spent():
         raise Permanent(Cause.QUOTA_SPENT)
-
-    if record.run.logged_at >= reply_until:  # this run never had a token to try
-        record.reply_in_doubt = False
-    if claim and claim.reply_in_doubt:
-        record.reply_in_doubt = True
     return Draft(
         source.chat, event.chat, event.speaker, event.quote_token, event.reply_token, reply_until
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from thaipo import store
 from thaipo.pipeline.log import Run
-from thaipo.pipeline.markers import Marker, Outcome, Progress
+from thaipo.pipeline.markers import Marker, Outcome, Passage, Progress
 
 
 @dataclass(eq=False)
@@ -14,7 +14,8 @@ class Record:
 
     run: Run
     lease: str
-    ticket: int
+    state: str
+    passage: Passage
     progress: Progress
     reply_in_doubt: bool
     out_of_place: bool
@@ -26,12 +27,11 @@ class Record:
             outcome,
             reason,
             entry=self.run.name,
-            ticket=self.ticket,
+            passage=self.passage,
             ended_at=time.time(),
             progress=self.progress,
             detail=detail,
-            out_of_place=self.out_of_place,
-            reply_in_doubt=self.reply_in_doubt and bool(self.sealed_draft),
+            reply_in_doubt=self.reply_in_doubt and self.progress.had_reply_token,
         )
 
     def keep(self, draft: store.Private) -> None:

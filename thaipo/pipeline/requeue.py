@@ -44,41 +44,25 @@ class Letter:
 
     @classmethod
     def find(cls, run: Run) -> "Letter":
-        while claim := CLAIMS.get((run.event_id, str(run.number + 1))):
+        while claim := claim_after(run):
             run = run.successor(claim.at)
         return cls(run, markers.read(run))
 
-    @property
-    def place(self) -> tuple[int, int]:
-        return self.run.origin_ms, self.marker.ticket if self.marker else 0
-
-    def verdict(self, *, deliver_late: bool = False) -> Verdict:
-        if not self.marker:
-            return Verdict.NOT_PARKED
-        return verdict(
-            self.marker.outcome,
-            self.run.origin,
-            time.time(),
-            is_command=self.marker.progress.is_command,
-            deliver_late=deliver_late,
-        )
-
-    def allows(self, action: Action) -> bool:
-        if action is Action.DISCARD:
-            return self.verdict() is not Verdict.NOT_PARKED
-        return self.verdict(deliver_late=action is Action.DELIVER_LATE) is Verdict.WILL_POST
-
-    def act(self, action: Action, operator: str) -> Run | None:
-        """Starts the next run, for an action that the letter allows. None if someone was first."""
+    def act(self, action: Action, operator: str, audit_id: int) -> None:
+        """Asks for the next run. Of several who ask, the one whose claim stands decides it."""
         first = markers.read(replace(self.run, number=1))
         assert first and self.marker, "only a run that has ended has a successor"
-        claim = Claim(action, first.entry, operator, time.time(), self.marker.reply_in_doubt)
+        claim = Claim(
+            action, first.entry, operator, audit_id, time.time(), self.marker.reply_in_doubt
+        )
         run = self.run.successor(claim.at)
         REQUESTS.append((), run.name, claim)
-        if _stake(run, claim) != claim:
-            return None
-        admission.admit_new([run])
-        return run
+        if _stake(run, claim) == claim:
+            admission.admit_new([run])
+
+
+def claim_after(run: Run) -> Claim | None:
+    return CLAIMS.get((run.event_id, str(run.number + 1)))
 
 
 def claim_of(run: Run) -> Claim | None:

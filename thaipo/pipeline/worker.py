@@ -16,7 +16,7 @@ from rq.exceptions import DequeueTimeout
 from rq.job import Job
 
 from thaipo.periodic import every
-from thaipo.pipeline import admission, job
+from thaipo.pipeline import admission, job, presence
 from thaipo.pipeline.gate import RENEW_EVERY, GateUnreadable
 from thaipo.settings import config
 
@@ -38,7 +38,7 @@ class Shift:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self.end)
         every(0.1, "deadlines", self.watch_deadlines)
-        every(RENEW_EVERY, "leases", lambda: job.gate.renew(list(job.in_hand)))
+        every(RENEW_EVERY, "leases", self.show_life)
         logger.info("worker.started concurrency=%d", config.concurrency)
 
         while not self.is_over:
@@ -51,6 +51,10 @@ class Shift:
 
     def end(self, signum: int, frame: FrameType | None) -> None:
         self.is_over = True
+
+    def show_life(self) -> None:
+        job.gate.renew(list(job.in_hand))
+        presence.announce(admission.redis, "worker", len(job.in_hand))
 
     def watch_deadlines(self) -> None:
         admission.enqueue(job.gate.expire(admission.queue.key))
@@ -95,7 +99,7 @@ class PooledWorker(SimpleWorker):
             super().heartbeat(*args, **kwargs)
 
     def subscribe(self) -> None:
-        """RQ's remote commands are for forked jobs, and waiting for them would block the process."""
+        """RQ's remote commands are for forked jobs, and polling for them would block us."""
 
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
         self.shift.end(signum, frame)

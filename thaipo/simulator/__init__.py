@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine
+from concurrent.futures import Future
 from threading import Thread
 from typing import Any, Self, TypeVar
 
@@ -45,8 +46,11 @@ class Simulator:
         self._thread.join()
         self._loop.close()
 
+    def start(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+        return self.start(coroutine).result()
 
     def deliver(self, *events: Event, is_redelivery: bool = False) -> int | None:
         return self.run(self.webhooks.deliver(*events, is_redelivery=is_redelivery))

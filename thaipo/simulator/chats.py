@@ -38,6 +38,7 @@ class Chat:
 
     id: str
     members: dict[str, str]  # user ids by name
+    name: str = ""
     transcript: list[Said | Posted] = field(default_factory=list)
     quotable: dict[str, Said] = field(default_factory=dict)
     has_bot: bool = True  # False once the bot has left the group, or the user has blocked it

@@ -54,13 +54,15 @@ class Line:
                 web.post("/v2/bot/channel/webhook/test", self._test_webhook),
                 web.get("/v2/bot/profile/{user}", self._profile),
                 web.get("/v2/bot/group/{chat}/member/{user}", self._profile),
+                web.get("/v2/bot/group/{chat}/summary", self._group),
+                web.get("/v2/bot/group/{chat}/members/count", self._group),
                 web.get(r"/v2/bot/message/{id:\d+}/content", self._content),
                 web.get("/v2/bot/{fact:.+}", self._fact),
             ]
         )
 
-    def group(self, *names: str) -> Chat:
-        return self._open(Chat(new_id("C"), {name: new_id("U") for name in names}))
+    def group(self, *members: str, name: str = "A group") -> Chat:
+        return self._open(Chat(new_id("C"), {member: new_id("U") for member in members}, name))
 
     def friend(self, name: str) -> Chat:
         user = new_id("U")
@@ -144,6 +146,14 @@ class Line:
         names = [name for name, member in chat.members.items() if member == user] if chat else []
         require(names, "Not found", 404)
         return web.json_response({"userId": user, "displayName": names[0]})
+
+    async def _group(self, request: web.Request) -> web.Response:
+        chat = self.chats.get(request.match_info["chat"])
+        if not (chat and chat.is_group and chat.has_bot):
+            raise Refusal(404, "Not found")
+        if request.path.endswith("/count"):
+            return web.json_response({"count": len(chat.members)})
+        return web.json_response({"groupId": chat.id, "groupName": chat.name})
 
     async def _content(self, request: web.Request) -> web.Response:
         content = self.content.get(request.match_info["id"], 404)

@@ -33,6 +33,7 @@ class Model:
         self.api_key = secrets.token_urlsafe(16)
         self.thinking_time: Callable[[str], float] = time_by_length
         self.upstream: Upstream | None = None
+        self.passes_on: Callable[[str], bool] = lambda text: True
         self.faults = Faults()
         self.app = web.Application(middlewares=[self.faults.middleware])
         self.app.add_routes([web.post("/v1/chat/completions", self._complete)])
@@ -44,10 +45,10 @@ class Model:
         if request.headers.get("Authorization") != f"Bearer {self.api_key}":
             return web.json_response({"error": {"code": "invalid_api_key"}}, status=401)
         body = await request.json()
-        if self.upstream:
+        text = body["messages"][-1]["content"]
+        if self.upstream and self.passes_on(text):
             return await self._pass_on(self.upstream, body)
 
-        text = body["messages"][-1]["content"]
         await asyncio.sleep(self.thinking_time(text))
         answer = phrasebook.translate(text)
         usage = {
@@ -57,12 +58,12 @@ class Model:
         return web.json_response(completion(answer) | {"model": body["model"], "usage": usage})
 
     async def _pass_on(self, upstream: Upstream, body: dict[str, Any]) -> web.Response:
-        url = f"{upstream.base_url.rstrip('/')}/chat/completions"
+        url = f"{upstream.base_url}/chat/completions"
         headers = {"Authorization": f"Bearer {upstream.api_key}"} if upstream.api_key else {}
         body |= {"model": upstream.model}
         try:
             async with self.session.post(url, json=body, headers=headers) as answer:
                 data = await answer.read()
         except ClientError:
-            raise web.HTTPBadGateway from None
+            return web.Response(status=502)
         return web.Response(body=data, status=answer.status, content_type="application/json")

@@ -24,8 +24,21 @@ ENGLISH_TO_THAI = {
     "Good night": "ฝันดี",
 }
 
-_ANSWERS = {english.lower(): thai for english, thai in ENGLISH_TO_THAI.items()}
-_ANSWERS |= {thai: english for english, thai in ENGLISH_TO_THAI.items()}
+# What the other chats of the demo say.
+SMALL_TALK = {
+    "The delivery comes at two": "ของจะมาส่งตอนบ่ายสอง",
+    "Can someone open the gate?": "ใครช่วยเปิดประตูให้หน่อยได้ไหม",
+    "It's raining here": "ที่นี่ฝนตก",
+    "How much is it?": "ราคาเท่าไหร่",
+    "Done": "เสร็จแล้ว",
+    "Not spicy, please": "ขอไม่เผ็ดนะ",
+    "The water will be off tomorrow from nine until noon, so please fill a bucket tonight": (
+        "พรุ่งนี้น้ำจะไม่ไหลตั้งแต่เก้าโมงถึงเที่ยง คืนนี้ช่วยรองน้ำใส่ถังไว้ด้วยนะ"
+    ),
+}
+
+_PAIRS = (ENGLISH_TO_THAI | SMALL_TALK).items()
+_ANSWERS = {english.lower(): thai for english, thai in _PAIRS} | {thai: en for en, thai in _PAIRS}
 
 
 def translate(text: str) -> str:

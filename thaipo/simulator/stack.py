@@ -47,6 +47,7 @@ class Stack:
         # Nothing of a real installation's may get in, from the environment or from its .env.
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith(SETTINGS)}
         self.environment |= simulator.variables
+        self.environment["DJANGO_SETTINGS_MODULE"] = "thaipo.settings"
         self.environment |= {"THAIPO_DATA_DIR": str(folder), "THAIPO_ENV_FILE": os.devnull}
 
     def command(self, *arguments: str, **variables: str) -> subprocess.CompletedProcess[str]:

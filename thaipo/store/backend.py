@@ -12,6 +12,9 @@ from thaipo.store.folder import Folder
 class Backend(Protocol):
     """Bytes under keys. Writes are atomic and durable. Every method may raise `Unavailable`."""
 
+    def create(self) -> None:
+        """Makes the store if it is not there."""
+
     def get(self, key: str) -> bytes | None: ...
 
     def put(self, key: str, data: bytes) -> None: ...

@@ -2,17 +2,18 @@
 
 import sys
 
+from thaipo.settings import DATA_DIR
 from thaipo.store import keyring
 from thaipo.store.backend import backend
-from thaipo.store.errors import StoreError, Unreadable
+from thaipo.store.errors import StoreError, Unavailable, Unreadable
 
-CANARY = "canary"
+HAS_STARTED = DATA_DIR / "has-started"
 
 
 def verify() -> None:
     """Raises unless the store takes writes, honours put-if-absent and matches the master key."""
-    first = backend().put_if_absent(CANARY, keyring.new_wrapped_key())
-    if backend().put_if_absent(CANARY, keyring.new_wrapped_key()) != first:
+    first = backend().put_if_absent(keyring.CANARY, keyring.new_wrapped_key())
+    if backend().put_if_absent(keyring.CANARY, keyring.new_wrapped_key()) != first:
         raise StoreError("it ignores put-if-absent")
     try:
         keyring.unseal(keyring.master_key(), first)
@@ -20,8 +21,14 @@ def verify() -> None:
         raise StoreError("THAIPO_MASTER_KEY (or master.key) is not this store's key") from None
 
 
-def verify_or_exit() -> None:
+def verify_or_exit(*, create: bool = False) -> None:
+    """After the first start a missing store is not made again: it may only be unmounted."""
     try:
+        if create or not HAS_STARTED.exists():
+            backend().create()
         verify()
+        HAS_STARTED.touch()
+    except Unavailable as error:
+        sys.exit(f"The store (THAIPO_STORE_URL) is not there: {error}. `migrate` makes a new one.")
     except StoreError as error:
         sys.exit(f"The store cannot be used: {error}")

@@ -17,10 +17,12 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self.root = str(root)
         self.drafts = f"{root}/.drafts"
+
+    def create(self) -> None:
         with _available():
-            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            os.makedirs(self.root, mode=0o700, exist_ok=True)
             os.makedirs(self.drafts, exist_ok=True)
-            _sync(str(root.parent))
+            _sync(os.path.dirname(self.root))
 
     def get(self, key: str) -> bytes | None:
         with self._if_present(), open(f"{self.root}/{key}", "rb") as file:

@@ -12,11 +12,14 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from thaipo import datadir
 from thaipo.settings import DATA_DIR, config
 from thaipo.store.backend import backend
-from thaipo.store.errors import Unreadable
+from thaipo.store.errors import StoreError, Unreadable
 from thaipo.store.layout import Owner, object_key
 
 FORMAT = b"\x01"
 NONCE_SIZE = 12
+MASTER_KEY_FILE = DATA_DIR / "master.key"
+# Sealed with the master key when the store is made.
+CANARY = "canary"
 
 
 def seal(key: bytes, plain: bytes) -> bytes:
@@ -34,7 +37,9 @@ def unseal(key: bytes, sealed: bytes) -> bytes:
 
 @cache
 def master_key() -> bytes:
-    secret = config.master_key or datadir.secret(DATA_DIR / "master.key")
+    if not config.master_key and backend().get(CANARY) and not MASTER_KEY_FILE.exists():
+        raise StoreError(f"{MASTER_KEY_FILE} is missing: restore it, or set THAIPO_MASTER_KEY")
+    secret = config.master_key or datadir.secret(MASTER_KEY_FILE)
     return hashlib.sha256(secret.encode()).digest()
 
 

@@ -3,6 +3,7 @@
 This is one pooled POST. The openai SDK's pool gets slower with each call in flight.
 """
 
+import re
 from typing import Annotated
 
 import gevent
@@ -86,7 +87,9 @@ def _complete(messages: list[dict[str, str]]) -> _Completion:
 
 
 def _meaning(response: urllib3.BaseHTTPResponse) -> Failure:
-    detail = f"HTTP {response.status}"
+    # Only the error's codes: its message may quote the chat.
+    codes = re.findall(rb'"(?:code|param)"\s*:\s*"([a-z_.]{1,40})"', response.data)[:2]
+    detail = " ".join([f"HTTP {response.status}", *map(bytes.decode, codes)])
     if response.status in (401, 402, 403):
         return Permanent(Cause.MODEL_KEY_REFUSED, detail)
     if response.status in (408, 409, 429) or response.status >= 500:

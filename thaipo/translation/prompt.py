@@ -14,10 +14,10 @@ _LINE_EMOJI = regex.compile(r"\([^()]*\)")
 _LETTER = regex.compile(r"(?V1)[\p{L}--\p{Emoji}]")
 
 
-def has_words(text: str, has_line_emoji: bool) -> bool:
+def has_words(text: str, line_emoji: int) -> bool:
     """False for text that is only emoji, links, digits and punctuation."""
-    if has_line_emoji:
-        text = _LINE_EMOJI.sub("", text)
+    if line_emoji:
+        text = _LINE_EMOJI.sub("", text, count=line_emoji)
     return bool(_LETTER.search(_LINK.sub("", text)))
 
 

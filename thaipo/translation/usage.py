@@ -9,3 +9,5 @@ class Call(msgspec.Struct):
     input_tokens: int
     output_tokens: int
     estimated: bool = True
+    ended_at: float | None = None
+    failure: str = ""

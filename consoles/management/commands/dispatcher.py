@@ -6,7 +6,8 @@ from typing import Any
 from django.core.management.base import BaseCommand
 from django.db import DatabaseError, connection
 
-from consoles import view
+from consoles import bulk
+from consoles.view import directory, follow
 from thaipo import store
 from thaipo.periodic import every
 from thaipo.pipeline import dispatcher
@@ -18,7 +19,7 @@ STOP = [signal.SIGINT, signal.SIGTERM]
 
 
 class Command(BaseCommand):
-    help = "Admit what the fast path missed, and keep the console's view up to date."
+    help = "Admit what the fast path missed, keep the console's view and run its bulk actions."
     requires_system_checks = []
 
     def handle(self, **options: Any) -> None:
@@ -31,9 +32,12 @@ class Command(BaseCommand):
 
         # Each in its own thread, so that the sweep never waits on SQL.
         dispatcher.start()
-        follower = view.Follower()
+        follower = follow.Follower()
         every(1, "view", with_sql(follower.catch_up))
         every(dispatcher.DEEP_SWEEP_EVERY, "deep_view", with_sql(follower.look_back))
+        every(0.25, "bulk_actions", with_sql(bulk.advance_all))
+        every(2, "chat_names", with_sql(directory.look_up_chats))
+        every(30, "quota", with_sql(directory.look_up_quota))
         logger.info("dispatcher.started")
         signal.sigwait(STOP)  # every step is safe to cut short
 

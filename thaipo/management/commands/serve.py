@@ -11,9 +11,12 @@ from typing import Any
 
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError
+from django.core.management.commands import migrate
+from django.db import OperationalError, connection
 from redis import RedisError
 
 from thaipo import processes, store
+from thaipo.failures import describe_database_error
 from thaipo.pipeline import admission
 from thaipo.settings import DATA_DIR, REDIS_SOCKET, config
 
@@ -56,16 +59,17 @@ class Command(BaseCommand):
             signal.signal(number, lambda number, frame: signals.append(number))
 
         store.verify_or_exit()
-        # Unwinds in reverse: no new work comes in while the worker drains, and Redis goes last.
+        # Unwinds in reverse, so webhooks are still kept while the worker drains.
         with ExitStack() as stack:
-            listener = stack.enter_context(listen(*bind))
+            listener = listen(*bind)
             children = [] if config.redis_url else [start_redis(stack)]
-            call_command("migrate", verbosity=0)
+            stack.enter_context(listener)
+            is_migrated = try_to_migrate()
             web = [*processes.GUNICORN, "--bind", f"fd://{listener.fileno()}", "thaipo.wsgi"]
             for name, command, keep_open in [
+                ("web", web, [listener.fileno()]),
                 ("worker", [*processes.THAIPO, "worker"], []),
                 ("dispatcher", [*processes.THAIPO, "dispatcher"], []),
-                ("web", web, [listener.fileno()]),
             ]:
                 children.append(Child(name, command, keep_open))
                 stack.callback(children[-1].close)
@@ -76,7 +80,20 @@ class Command(BaseCommand):
             while not signals:
                 for child in children:
                     child.revive()
-                time.sleep(0.5)
+                time.sleep(0.5 if is_migrated else 3)
+                is_migrated = is_migrated or try_to_migrate()
+
+
+def try_to_migrate() -> bool:
+    """Chats do not need SQL, so ThaiPo starts without it."""
+    try:
+        call_command(migrate.Command(), verbosity=0)
+    except OperationalError as error:
+        logger.error("serve.migration_deferred error=%r", describe_database_error(error))
+        return False
+    finally:
+        connection.close()
+    return True
 
 
 def listen(host: str, port: int) -> socket.socket:

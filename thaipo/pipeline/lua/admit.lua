@@ -9,6 +9,7 @@ for _, new in ipairs(args.runs) do
       chat = new.chat,
       origin = new.origin,
       ticket = redis.call('HINCRBY', gate, 'last_ticket', 1),
+      admitted_at = now,
       doubt = args.doubt,
       draft = '',
     })

@@ -3,10 +3,12 @@
 --   run:<id>     hash        a run's record, and then its guard
 --   line:<chat>  sorted set  the tickets ahead of the frontier, by send time and then by number
 --   held:<chat>  sorted set  the runs that are ready to post, by when they became so
---   gate:<chat>  hash        the last ticket, the unsettled count, the poster, the latest send time posted
+--   gate:<chat>  hash        the last ticket, the unsettled count, the last poster, the latest send time posted
 --   deadlines    sorted set  "run:<id>" and "chat:<chat>", by when a worker must look at them
+--   backlog      sorted set  the runs that came up while translation was paused, by send time
 --
--- A run is queued, working, retrying, held, posting or settled. Working and posting need a lease.
+-- A run is queued, paused, working, retrying, held, posting or settled. Working and posting need
+-- a lease.
 
 local args = cjson.decode(ARGV[1])
 local answer = {}
@@ -16,6 +18,9 @@ local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
 local DEADLINES = 'thaipo:deadlines'
+local PAUSED, RESUMED_AT, BACKLOG = 'thaipo:paused', 'thaipo:resumed_at', 'thaipo:backlog'
+-- When the run that was last taken had been queued.
+local QUEUE_HEAD = 'thaipo:queue_head'
 local QUEUED_TIME = 5000
 
 local function key(kind, id)
@@ -56,6 +61,12 @@ local function leased()
   answer.refused = run and 'superseded' or 'missing'
 end
 
+-- A run that has ended must never be held again, whatever its worker still has in hand.
+local function save_work(run)
+  if run.marker then args.fields.draft = '' end
+  save(run, args.fields)
+end
+
 local function grant(run, state, lease)
   save(run, { state = state, lease = lease })
   look_again(run, args.lease_time)
@@ -63,7 +74,7 @@ end
 
 -- The deadline catches a job that never reaches RQ, or that a dying worker pops.
 local function queue(run)
-  save(run, { state = 'queued', lease = '' })
+  if run.state ~= 'queued' then save(run, { state = 'queued', lease = '', queued_at = now }) end
   look_again(run, QUEUED_TIME)
   tell('queued', run.name)
 end
@@ -72,12 +83,14 @@ local function ticket(run)
   return string.format('%012d:%s', run.ticket, run.id)
 end
 
-local function leave_line(run)
-  redis.call('ZREM', key('line', run.chat), ticket(run))
+-- Nil if the run's record has been lost, or made again with another ticket.
+local function holder_of(member)
+  local run = load(member:sub(14))
+  if run and run.ticket and ticket(run) == member then return run end
 end
 
-local function stop_posting(run)
-  if run.state == 'posting' then redis.call('HDEL', key('gate', run.chat), 'poster') end
+local function leave_line(run)
+  redis.call('ZREM', key('line', run.chat), ticket(run))
 end
 
 local function hold(run)
@@ -88,6 +101,18 @@ local function hold(run)
     -- Ahead of every ticket that was not stepped over, and in order among those that were.
     redis.call('ZADD', key('line', run.chat), run.origin - 2 ^ 45, ticket(run))
   end
+  local ahead = redis.call('ZRANK', key('line', run.chat), ticket(run)) - 1
+  if ahead >= 0 then
+    local before = holder_of(redis.call('ZRANGE', key('line', run.chat), ahead, ahead)[1])
+    if before then save(run, { behind = before.ticket }) end
+  end
+end
+
+-- Waits stop during a pause, and start afresh after it.
+local function end_of_wait(held_at)
+  local paused, resumed_at = unpack(redis.call('MGET', PAUSED, RESUMED_AT))
+  if paused then return now + math.min(args.wait, 1000) end
+  return math.max(held_at, resumed_at or 0) + args.wait
 end
 
 -- Hands the caller the chat's next post, if its turn has come.
@@ -100,28 +125,35 @@ local function release(chat)
     tell('released', run)
   end
 
-  if poster then
-    local run = load(poster)
-    if run.lease == args.new_lease then hand_over(run) end -- the same call, after a lost answer
+  poster = poster and load(poster)
+  if poster and poster.state == 'posting' then
+    if poster.lease == args.new_lease then hand_over(poster) end -- the same call, run twice
     return
   end
 
   redis.call('ZREM', DEADLINES, 'chat:' .. chat)
   local longest_held = redis.call('ZRANGE', key('held', chat), 0, 0, 'WITHSCORES')[2]
   if not longest_held then return end
+  local deadline = end_of_wait(longest_held)
 
   while true do
-    local run = load(redis.call('ZRANGE', key('line', chat), 0, 0)[1]:sub(14))
-    if run.state == 'held' then
+    local head = redis.call('ZRANGE', key('line', chat), 0, 0)[1]
+    if not head then return redis.call('DEL', key('held', chat)) end
+    local run = holder_of(head)
+    if not run then
+      redis.call('ZREM', key('held', chat), head:sub(14))
+    elseif run.state == 'held' then
       redis.call('ZREM', key('held', chat), run.id)
       redis.call('HSET', gate, 'poster', run.id)
       grant(run, 'posting', args.new_lease)
+      save(run, { released_at = now })
       return hand_over(run)
-    elseif now < longest_held + args.wait then
-      return redis.call('ZADD', DEADLINES, longest_held + args.wait, 'chat:' .. chat)
+    elseif now < deadline then
+      return redis.call('ZADD', DEADLINES, deadline, 'chat:' .. chat)
+    else
+      save(run, { stepped_over = 1 })
     end
-    save(run, { stepped_over = 1 })
-    leave_line(run)
+    redis.call('ZREM', key('line', chat), head)
   end
 end
 

@@ -3,9 +3,9 @@
 local run = args.posted and load(args.id) or leased()
 if run and run.state ~= 'settled' then
   if not run.marker then
-    stop_posting(run)
     leave_line(run)
     redis.call('ZREM', key('held', run.chat), run.id)
+    redis.call('ZREM', BACKLOG, ticket(run))
     save(run, { marker = args.marker, draft = '' })
     grant(run, 'working', args.lease) -- what is left of its work is the marker
 
@@ -14,7 +14,7 @@ if run and run.state ~= 'settled' then
       redis.call('HSET', gate, 'latest', run.origin)
     end
   end
-  answer.marker = run.marker
+  answer.ended = run
   release(run.chat)
 end
 return cjson.encode(answer)

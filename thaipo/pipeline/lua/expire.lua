@@ -1,25 +1,37 @@
 -- Acts on deadlines that have passed: gate waits, retries, lost jobs and dead workers.
-local backlog = redis.call('LLEN', args.queue)
+local waiting = redis.call('LLEN', args.queue)
+local queue_head = tonumber(redis.call('GET', QUEUE_HEAD) or 0)
 local chats = {}
 
-local function resume(run)
-  if run.state == 'queued' and backlog > 0 then
-    -- Most likely it is waiting its turn. The longer the queue, the less often to look.
-    return look_again(run, 1000 + 5 * backlog)
+local function resume(run, overdue)
+  if run.state == 'queued' and waiting > 0 and queue_head < run.queued_at + 2000 then
+    -- The queue has not got to it yet. The longer the queue, the less often to look.
+    return look_again(run, 1000 + 5 * waiting)
   end
   if run.lease ~= '' then
+    -- Nobody looked in time, so Redis may have stalled and kept a live worker from renewing.
+    if overdue > 500 then return look_again(run, args.renewal) end
     save(run, { doubt = 1 }) -- its worker is gone, and may have replied first
-    stop_posting(run)
   end
   if run.draft == '' then return queue(run) end
   hold(run)
   chats[run.chat] = true
 end
 
-for _, member in ipairs(redis.call('ZRANGEBYSCORE', DEADLINES, '-inf', now, 'LIMIT', 0, 500)) do
-  redis.call('ZREM', DEADLINES, member)
-  local kind, id = member:match('^(%a+):(.*)$')
-  if kind == 'chat' then chats[id] = true else resume(load(id)) end
+local due = redis.call('ZRANGEBYSCORE', DEADLINES, '-inf', now, 'WITHSCORES', 'LIMIT', 0, 500)
+for i = 1, #due, 2 do
+  redis.call('ZREM', DEADLINES, due[i])
+  local kind, id = due[i]:match('^(%a+):(.*)$')
+  local run = kind == 'run' and load(id)
+  if run then resume(run, now - due[i + 1]) elseif kind == 'chat' then chats[id] = true end
 end
 for chat in pairs(chats) do release(chat) end
+
+if redis.call('EXISTS', PAUSED) == 0 then
+  local oldest = redis.call('ZPOPMIN', BACKLOG, 500)
+  for i = 1, #oldest, 2 do
+    local run = holder_of(oldest[i])
+    if run then queue(run) end
+  end
+end
 return cjson.encode(answer)

@@ -1,3 +1,3 @@
 local run = leased()
-if run then save(run, args.fields) end
+if run then save_work(run) end
 return cjson.encode(answer)

@@ -1,6 +1,6 @@
 local run = leased()
 if run then
-  save(run, args.fields)
+  save_work(run)
   hold(run)
 end
 release(args.chat)

@@ -1,0 +1,54 @@
+"""What operators do besides requeueing. Nothing here happens without its audit entry."""
+
+import time
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import F
+
+from consoles.models import AuditEntry, Price, Spend, Target
+from consoles.view.record import locked
+from thaipo.pipeline import pause
+from thaipo.pipeline.log import Run, read_delivery
+
+Deed = AuditEntry.Deed
+
+
+class Actor(NamedTuple):
+    name: str
+    via: AuditEntry.Via
+
+    def did(self, deed: Deed, detail: str = "", **fields: object) -> AuditEntry:
+        return AuditEntry.objects.create(
+            operator=self.name, via=self.via, deed=deed, detail=detail, **fields
+        )
+
+
+def reveal(actor: Actor, first_run: Run) -> str:
+    """The only way that a person reads chat text."""
+    with transaction.atomic():
+        entry = actor.did(Deed.REVEAL, results={Target.Result.REVEALED: 1})
+        entry.targets.create(
+            event_id=first_run.event_id,
+            number=first_run.number,
+            name=first_run.name,
+            action=Deed.REVEAL,
+            result=Target.Result.REVEALED,
+        )
+        return read_delivery(first_run).text
+
+
+def set_paused(actor: Actor, paused: bool) -> None:
+    if paused != (pause.current() is not None):
+        with transaction.atomic():
+            actor.did(Deed.PAUSE if paused else Deed.RESUME)
+            pause.change(pause.Pause(actor.name, time.time()) if paused else None)
+
+
+def set_price(actor: Actor, price: Price) -> None:
+    """A model has one price, so its past use is costed again."""
+    with locked():
+        actor.did(Deed.SET_PRICE, str(price))
+        price.save()
+        cost = (F("input_tokens") * price.input + F("output_tokens") * price.output) / 1e6
+        Spend.objects.filter(model=price.model).update(cost=cost)

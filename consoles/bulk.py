@@ -1,0 +1,85 @@
+"""Carrying a plan out, a stride at a time. Whoever is running takes the next stride: the request
+that confirmed it, a command or the dispatcher. So it is paced, and outlives a closed tab."""
+
+import math
+import time
+
+from django.db import transaction
+from django.db.models import Count
+
+from consoles.audit import Actor, Deed
+from consoles.models import AuditEntry, Target
+from consoles.plan import Item
+from consoles.view.record import record
+from thaipo import store
+from thaipo.pipeline.log import Action, Run
+from thaipo.pipeline.requeue import Letter, claim_after
+from thaipo.settings import config
+
+STRIDE_TIME = 0.5
+# One stride at a time keeps the order. If its process dies, another takes over after this long.
+STRIDE_LEASE = 30
+
+Result = Target.Result
+
+
+@transaction.atomic
+def start(actor: Actor, steps: list[tuple[Item, Action]]) -> AuditEntry:
+    actions = {action for _, action in steps}
+    deed = Deed(next(action for action in Action if action in actions))
+    entry = actor.did(deed, results={Result.PENDING: len(steps)}, next_stride_at=0)
+    Target.objects.bulk_create(
+        Target(entry=entry, event_id=run.event_id, number=run.number, name=run.name, action=action)
+        for run, action in ((item.run, action.value) for item, action in steps)
+    )
+    return entry
+
+
+def advance_all() -> None:
+    for entry in AuditEntry.objects.filter(next_stride_at__lte=time.time()):
+        advance(entry)
+
+
+def advance(entry: AuditEntry) -> None:
+    """Takes a stride, if one is due and nobody else is taking it."""
+    started = time.time()
+    due = AuditEntry.objects.filter(pk=entry.pk, next_stride_at__lte=started)
+    if not due.update(next_stride_at=started + STRIDE_LEASE):
+        return
+    size = math.ceil(config.requeue_rate * STRIDE_TIME)
+    try:
+        for target in entry.targets.filter(result=Result.PENDING).order_by("pk")[:size]:
+            entry.targets.filter(pk=target.pk).update(result=_carry_out(entry, target))
+    finally:
+        _take_stock(entry, next_stride_at=started + size / config.requeue_rate)
+
+
+@transaction.atomic
+def cancel(actor: Actor, entry: AuditEntry) -> None:
+    if entry.targets.filter(result=Result.PENDING).update(result=Result.CANCELLED):
+        actor.did(Deed.CANCEL, f"#{entry.pk}")
+        _take_stock(entry, next_stride_at=None)
+
+
+def _carry_out(entry: AuditEntry, target: Target) -> str:
+    """The store has the last word: the letter may have aged, or been taken, since the preview."""
+    run, action = Run.named(target.name), Action(target.action)
+    try:
+        letter = Letter.find(run)
+        if letter.run.number == run.number:
+            if not (item := Item.of_letter(letter)).allows(action):
+                return str(item.verdict_for(action))
+            letter.act(action, entry.operator, entry.pk)
+        claim = claim_after(run)
+    except store.Unreadable:
+        return Result.UNREADABLE
+    assert claim
+    record([(run.successor(claim.at), None)])  # so that the letter leaves the list at once
+    return Result.QUEUED if claim.audit_id == entry.pk else Result.NOT_PARKED
+
+
+@transaction.atomic
+def _take_stock(entry: AuditEntry, next_stride_at: float | None) -> None:
+    entry.results = dict(entry.targets.values_list("result").annotate(count=Count("*")))
+    entry.next_stride_at = next_stride_at if Result.PENDING in entry.results else None
+    entry.save(update_fields=["results", "next_stride_at"])

@@ -1,0 +1,11 @@
+from typing import Any
+
+from consoles.management.acting import ActingCommand
+from thaipo.pipeline.log import Action
+
+
+class Command(ActingCommand):
+    help = "End dead letters without posting them. Exits 1 if any is not parked."
+
+    def handle(self, **options: Any) -> None:
+        self.act(Action.DISCARD, options)

@@ -1,0 +1,23 @@
+from dataclasses import asdict
+from typing import Any
+
+from consoles.audit import Deed
+from consoles.figures import summarise
+from consoles.management.base import ConsoleCommand
+from consoles.view import follow
+from thaipo import store
+
+
+class Command(ConsoleCommand):
+    help = "Empty the console's view, and fill it again from the store. The audit trail is kept."
+
+    def handle(self, **options: Any) -> None:
+        store.verify()
+        self.actor.did(Deed.REBUILD)
+        self.entries = 0
+        follow.rebuild(self.count)
+        self.report(asdict(summarise()), f"Rebuilt the view from {self.entries} log entries.")
+
+    def count(self, entries: int) -> None:
+        self.entries += entries
+        self.progress(f"{self.entries} log entries")

@@ -1,0 +1,36 @@
+"""What operators set, and what they have been told."""
+
+from django.conf import settings
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+PRICE_RANGE = [MinValueValidator(0), MaxValueValidator(10**6)]
+
+
+class Price(models.Model):
+    """In US dollars for a million tokens."""
+
+    model = models.CharField(_("Model"), max_length=200, primary_key=True)
+    input = models.FloatField(_("Input"), validators=PRICE_RANGE)
+    output = models.FloatField(_("Output"), validators=PRICE_RANGE)
+
+    def __str__(self) -> str:
+        return f"{self.model}: ${self.input:g} in, ${self.output:g} out"
+
+
+class Preferences(models.Model):
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True)
+    time_zone = models.TextField()
+
+    def __str__(self) -> str:
+        return self.time_zone
+
+
+class SentAlert(models.Model):
+    """An alert that has been sent, for as long as its condition holds."""
+
+    name = models.TextField(primary_key=True)
+
+    def __str__(self) -> str:
+        return self.name

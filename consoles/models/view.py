@@ -1,0 +1,176 @@
+"""The view: the log and the markers, for searching and counting. It holds no chat text."""
+
+import time
+from datetime import UTC, datetime
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from consoles import wording
+from thaipo.pipeline import requeue, staleness
+from thaipo.pipeline.log import Run
+from thaipo.pipeline.markers import Marker, Outcome
+
+
+def moment(timestamp: float) -> datetime:
+    return datetime.fromtimestamp(timestamp, UTC)
+
+
+class Chat(models.Model):
+    id = models.TextField(primary_key=True)
+    last_seen = models.DateTimeField(db_index=True)
+    # From LINE. Only a group has a name here: a person's never reaches SQL.
+    name = models.TextField(default="", db_index=True)
+    members = models.IntegerField(null=True)
+    looked_up_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        kinds = {"C": _("Group"), "R": _("Room"), "U": _("One-to-one")}
+        return self.name or f"{kinds.get(self.id[0], _('Chat'))} {self.id[:9]}"
+
+
+class RunRow(models.Model):
+    event_id = models.TextField()
+    number = models.IntegerField()
+    name = models.TextField()
+    chat = models.ForeignKey(Chat, models.DO_NOTHING, db_constraint=False, db_index=False)
+    sent_at = models.DateTimeField()
+
+    # From the marker. A run without one is unsettled.
+    outcome = models.TextField(default="")
+    reason = models.TextField(default="")
+    detail = models.TextField(default="")
+    ended_at = models.DateTimeField(null=True)
+    is_dead_letter = models.BooleanField(default=False)
+    is_command = models.BooleanField(default=False)
+    ticket = models.IntegerField(default=0)
+    stepped_over = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["event_id", "number"], name="one_row_a_run")]
+        indexes = [
+            models.Index(fields=["sent_at"], name="runs_by_sending"),
+            models.Index(fields=["ended_at"], name="runs_by_ending"),
+            models.Index(fields=["outcome", "ended_at"], name="runs_by_outcome"),
+            models.Index(fields=["chat", "sent_at"], name="runs_by_chat"),
+            models.Index(fields=["chat", "outcome", "ended_at"], name="runs_by_chat_and_outcome"),
+            models.Index(fields=["ended_at"], condition=Q(stepped_over=True), name="steps_over"),
+            models.Index(
+                fields=["is_command", "sent_at", "reason", "is_dead_letter"],
+                condition=Q(is_dead_letter=True),
+                name="dead_letters_by_expiry",
+            ),
+            models.Index(
+                fields=["reason", "is_command", "sent_at", "is_dead_letter"],
+                condition=Q(is_dead_letter=True),
+                name="dead_letters_by_cause",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.event_id}.{self.number}"
+
+    @classmethod
+    def of(cls, run: Run, marker: Marker | None) -> Self:
+        row = cls(
+            event_id=run.event_id,
+            number=run.number,
+            name=run.name,
+            chat_id=run.chat,
+            sent_at=moment(run.origin),
+        )
+        if marker:
+            row.outcome, row.reason, row.detail = marker.outcome.value, marker.reason, marker.detail
+            row.ended_at = moment(marker.ended_at)
+            row.is_dead_letter = marker.outcome is Outcome.PARKED
+            row.is_command = marker.progress.is_command
+            row.ticket, row.stepped_over = marker.passage.ticket, marker.passage.stepped_over
+        return row
+
+    @property
+    def run(self) -> Run:
+        return Run.named(self.name)
+
+    @property
+    def verdict(self) -> requeue.Verdict:
+        origin = self.sent_at.timestamp()
+        return requeue.verdict(self.outcome, origin, time.time(), is_command=self.is_command)
+
+    @property
+    def postable_until(self) -> datetime:
+        """When a requeue stops being promised to post."""
+        origin = self.sent_at.timestamp()
+        return moment(
+            staleness.time_left(origin, 0, is_command=self.is_command, spare=staleness.SPARE)
+        )
+
+    @property
+    def explanation(self) -> wording.Explanation:
+        return wording.explain(self.reason)
+
+
+class Tally(models.Model):
+    """A running count, so that no page has to count the rows. `view.tallies` has the names."""
+
+    pk = models.CompositePrimaryKey("chat", "span", "slot", "name")
+    chat = models.TextField()  # empty for all chats
+    span = models.IntegerField()  # the seconds in a slot, or 0 for all time
+    slot = models.BigIntegerField()
+    name = models.TextField()
+    amount = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.amount}"
+
+
+class Spend(models.Model):
+    """One model's use: on a day by all chats, or in a month by one."""
+
+    pk = models.CompositePrimaryKey("chat", "period", "model")
+    chat = models.TextField()
+    period = models.TextField()
+    model = models.TextField()
+    calls = models.BigIntegerField()
+    estimated_calls = models.BigIntegerField()
+    input_tokens = models.BigIntegerField()
+    output_tokens = models.BigIntegerField()
+    cost = models.FloatField()
+
+    class Meta:
+        indexes = [models.Index(fields=["period", "cost", "calls"], name="spend_by_cost")]
+
+    def __str__(self) -> str:
+        return f"{self.period} {self.model}"
+
+
+class ViewCursor(models.Model):
+    """One row, which writers of the view lock."""
+
+    at = models.FloatField(null=True)  # how far the log has been read
+    last_call_at = models.FloatField(default=0)
+    last_call_failure = models.TextField(default="")
+
+    def __str__(self) -> str:
+        return str(self.at)
+
+
+class Quota(models.Model):
+    """One row: what LINE last said of the month's pushes."""
+
+    limit = models.IntegerField(null=True)
+    used = models.IntegerField(null=True)
+    failure = models.TextField(default="")
+    asked_at = models.DateTimeField(auto_now=True)
+
+    def __str__(self) -> str:
+        return f"{self.used} of {self.limit}"
+
+    @property
+    def left(self) -> int | None:
+        return None if self.limit is None or self.used is None else max(0, self.limit - self.used)
+
+    @property
+    def is_low(self) -> bool:
+        return self.left is not None and self.left <= (self.limit or 0) / 10

@@ -1,0 +1,65 @@
+import time
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404
+from django.views.decorators.http import require_safe
+
+from consoles import costs, exports, figures, wording
+from consoles.models import Chat, RunRow, Spend
+from consoles.pages.frame import Page, csv_file, show, wants_csv
+from consoles.timeline import live_records
+from consoles.view.tallies import day_of
+from thaipo.settings import config
+
+COLUMNS = ["id", "name", "members", "last_seen", "posted", "dead", "stale", "cost_this_month"]
+RECENT_RUNS = 10
+
+
+@require_safe
+def chats(request: HttpRequest) -> HttpResponseBase:
+    found = Chat.objects.order_by("name" if request.GET.get("order") == "name" else "-last_seen")
+    if search := request.GET.get("search", "").replace("\0", "").strip():
+        found = found.filter(Q(name__icontains=search) | Q(id=search))
+    if wants_csv(request):
+        return csv_file("chats", COLUMNS, with_figures(found.iterator()))
+    page = Page(request, lambda limit: found[:limit])
+    return show(request, "chats", "chats", page=page, rows=list(with_figures(page.rows)))
+
+
+@require_safe
+def chat(request: HttpRequest, chat_id: str) -> HttpResponse:
+    chat = get_object_or_404(Chat, pk=chat_id)
+    runs = RunRow.objects.filter(chat=chat)
+    recent = list(runs.order_by("-sent_at")[:RECENT_RUNS])
+    live = live_records(chat.id, [row.run for row in runs.filter(outcome="")[:RECENT_RUNS]])
+    tickets = [(record, wording.STATES[record.state]) for record in live if not record.marker]
+    return show(
+        request,
+        "chat",
+        "chats",
+        chat=chat,
+        counts=figures.totals([chat.id])[chat.id],
+        months=costs.bills(Spend.objects.filter(chat=chat.id).order_by("-period"), by="period"),
+        ended=[row for row in reversed(recent) if row.outcome][-3:],
+        stepped_over=[ticket for ticket in tickets if ticket[0].passage.stepped_over],
+        in_line=[ticket for ticket in tickets if not ticket[0].passage.stepped_over],
+        recent=list(exports.with_chats(recent)),
+        config=config.model_dump(include={"model", "gate_wait", "stale_after"}),
+    )
+
+
+def with_figures(chats: Iterable[Chat]) -> Iterator[dict[str, Any]]:
+    remaining, month = iter(chats), day_of(time.time())[:7]
+    while batch := list(islice(remaining, 500)):
+        ids = [chat.id for chat in batch]
+        counts = figures.totals(ids)
+        bills = costs.bills(Spend.objects.filter(chat__in=ids, period=month), by="chat")
+        for chat in batch:
+            bill = bills.get(chat.id, costs.Bill())
+            values: list[object] = [chat.id, chat.name, chat.members, exports.stamp(chat.last_seen)]
+            values += [*(counts[chat.id][name] for name in COLUMNS[4:7]), bill.cost]
+            yield dict(zip(COLUMNS, values, strict=True)) | {"chat": chat, "bill": bill}

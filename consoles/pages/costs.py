@@ -1,0 +1,64 @@
+import time
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST, require_safe
+
+from consoles import audit, costs
+from consoles.access import actor
+from consoles.formats import link
+from consoles.forms import PriceForm
+from consoles.models import Chat, Price, Spend
+from consoles.pages.frame import Page, csv_file, show, wants_csv
+from consoles.view.tallies import day_of
+from thaipo.settings import config
+
+COLUMNS = [field.name for field in Spend._meta.concrete_fields]
+
+
+@require_safe
+def spending(request: HttpRequest) -> HttpResponseBase:
+    price = Price.objects.filter(model=config.model).first() or Price(config.model)
+    return show_costs(request, PriceForm(instance=price))
+
+
+@require_POST
+def set_price(request: HttpRequest) -> HttpResponseBase:
+    form = PriceForm(request.POST)
+    if not form.is_valid():
+        return show_costs(request, form)
+    audit.set_price(actor(request), form.instance)
+    messages.success(request, _("The price is set, and past use has been costed again."))
+    return redirect("costs")
+
+
+def show_costs(request: HttpRequest, form: PriceForm) -> HttpResponseBase:
+    this_month = day_of(time.time())[:7]
+    days = Spend.objects.filter(chat="").values_list("period", flat=True)
+    months = sorted({day[:7] for day in days} | {this_month}, reverse=True)
+    month = request.GET.get("month", "")
+    month = month if month in months else this_month
+
+    if wants_csv(request):
+        rows = costs.chats_in(month) if request.GET.get("by") == "chat" else costs.days_of(month)
+        return csv_file(f"costs-{month}", COLUMNS, rows.values(*COLUMNS).iterator())
+    spend, prices = list(costs.days_of(month)), Price.objects.in_bulk()
+    page = Page(request, lambda limit: costs.chats_in(month)[:limit])
+    chats = Chat.objects.in_bulk([row.chat for row in page.rows])
+    return show(
+        request,
+        "costs",
+        "costs",
+        form=form,
+        month=month,
+        months=months,
+        total=costs.total(spend),
+        by_day=costs.bills(spend, by="period"),
+        by_model=[(m, prices.get(m), bill) for m, bill in costs.bills(spend, by="model").items()],
+        by_chat=[(chats[row.chat], row.model, costs.Bill().add(row, prices)) for row in page.rows],
+        own_url=link("costs", month=month, page=page.number),
+        page=page,
+        billing_zone=config.time_zone.key,
+    )

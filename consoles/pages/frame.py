@@ -1,0 +1,117 @@
+"""What all pages share."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from consoles import exports, figures
+from consoles.access import Role, user_of
+from consoles.health import Health
+from consoles.models import Chat
+from consoles.selection import Selection
+
+T = TypeVar("T")
+
+PAGE_SIZE = 50
+LAST_PAGE = 200  # past that, a filter or the CSV file is the way
+
+SECTIONS = [
+    ("overview", _("Overview"), Role.VIEWER),
+    ("dead-letters", _("Dead letters"), Role.VIEWER),
+    ("stale-drops", _("Stale drops"), Role.VIEWER),
+    ("messages", _("Messages"), Role.VIEWER),
+    ("chats", _("Chats"), Role.VIEWER),
+    ("system", _("System"), Role.VIEWER),
+    ("costs", _("Costs"), Role.VIEWER),
+    ("audit", _("Audit"), Role.VIEWER),
+    ("operators", _("Operators"), Role.ADMIN),
+]
+
+
+class Page(Generic[T]):
+    """One page of a list. It never counts the list, which could be long."""
+
+    def __init__(self, request: HttpRequest, first: Callable[[int], Iterable[T]]) -> None:
+        asked = request.GET.get("page", "")[:9]
+        self.number = min(max(int(asked), 1), LAST_PAGE) if asked.isdecimal() else 1
+        end = self.number * PAGE_SIZE
+        rows = list(islice(first(end + 1), end - PAGE_SIZE, end + 1))
+        self.rows = rows[:PAGE_SIZE]
+        self.previous = self.number - 1
+        self.has_more = len(rows) > PAGE_SIZE
+        self.next = self.number + 1 if self.has_more and self.number < LAST_PAGE else None
+
+
+def show(
+    request: HttpRequest,
+    template: str,
+    section: str,
+    health: Health | None = None,
+    status: int = 200,
+    **context: Any,
+) -> HttpResponse:
+    role = Role.of(user_of(request))
+    context |= {
+        "section": section,
+        "sections": [(name, label) for name, label, least in SECTIONS if role >= least],
+        "can_act": role >= Role.OPERATOR,
+        "is_admin": role >= Role.ADMIN,
+        "health": health or Health(),
+        "dead_letter_count": sum(figures.dead_letters().values()),
+        "zone": timezone.get_current_timezone_name(),
+    }
+    return render(request, f"consoles/{template}.html", context, status=status)
+
+
+def show_runs(
+    request: HttpRequest,
+    section: str,
+    selection: Selection,
+    more: Callable[[], dict[str, Any]] = dict,
+) -> HttpResponseBase:
+    """A list of runs with its filters, or the same as a CSV file."""
+    if wants_csv(request) and selection.is_valid():
+        return csv_file(section, exports.RUN_COLUMNS, exports.run_records(selection.rows()))
+    page = Page(request, selection.rows)
+    page.rows = list(exports.with_chats(page.rows))
+    return show(
+        request,
+        section.replace("-", "_"),
+        section,
+        page=page,
+        selection=selection,
+        chat_names=Chat.objects.order_by("-last_seen").values_list("name", flat=True)[:30],
+        **more(),
+    )
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    text = "Bad request."
+    if isinstance(exception, DisallowedHost):
+        text = "To open the console at this address, set THAIPO_PUBLIC_URL to it."
+    return HttpResponse(text, "text/plain", status=400)
+
+
+def wants_csv(request: HttpRequest) -> bool:
+    return request.GET.get("format") == "csv"
+
+
+def csv_file(
+    name: str, columns: Sequence[str], records: Iterable[exports.Record]
+) -> StreamingHttpResponse:
+    zone = timezone.get_current_timezone()
+
+    def chunks() -> Iterator[str]:
+        lines = exports.as_csv(columns, records)
+        with timezone.override(zone):  # it is written after the view has returned
+            while chunk := "".join(islice(lines, 500)):
+                yield chunk
+
+    disposition = {"Content-Disposition": f'attachment; filename="thaipo-{name}.csv"'}
+    return StreamingHttpResponse(chunks(), "text/csv; charset=utf-8", headers=disposition)

@@ -1,0 +1,54 @@
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+
+from consoles import audit
+from consoles.access import actor
+from consoles.models import RunRow, Target
+from consoles.pages.frame import show, show_runs
+from consoles.plan import Item
+from consoles.selection import Selection
+from consoles.timeline import timeline
+from thaipo import store
+from thaipo.pipeline.requeue import Letter
+
+
+@require_safe
+def messages(request: HttpRequest) -> HttpResponseBase:
+    return show_runs(request, "messages", Selection("all", request.GET))
+
+
+@require_safe
+def message(request: HttpRequest, event_id: str) -> HttpResponse:
+    return show_message(request, runs_of(event_id))
+
+
+@require_POST
+def reveal(request: HttpRequest, event_id: str) -> HttpResponse:
+    runs = runs_of(event_id)
+    try:
+        return show_message(request, runs, text=audit.reveal(actor(request), runs[0].run))
+    except store.StoreError:
+        return show_message(request, runs, is_unreadable=True)
+
+
+def runs_of(event_id: str) -> list[RunRow]:
+    if runs := list(RunRow.objects.filter(event_id=event_id).order_by("number")):
+        return runs
+    raise Http404
+
+
+def show_message(request: HttpRequest, runs: list[RunRow], **context: Any) -> HttpResponse:
+    """From the store if it answers, and otherwise as much as the view knows."""
+    row = runs[-1]
+    try:
+        letter = Letter.find(row.run)
+        context |= {"timeline": timeline(runs[0].run), "item": Item.of_letter(letter)}
+        row = RunRow.of(letter.run, letter.marker)
+    except store.StoreError:
+        context["runs"] = runs
+    targets = Target.objects.filter(event_id=row.event_id).select_related("entry").order_by("-pk")
+    context = {"own_url": reverse("message", args=[row.event_id]), "text": None} | context
+    return show(request, "message", "messages", row=row, targets=targets[:20], **context)

@@ -1,0 +1,30 @@
+import time
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+
+from consoles import costs
+from consoles.charts import RANGES, Charts
+from consoles.health import Health
+from consoles.models import Spend
+from consoles.pages.frame import show
+from consoles.view.tallies import day_of
+
+
+@require_safe
+def overview(request: HttpRequest) -> HttpResponse:
+    chosen = request.GET.get("range", "")
+    chosen = chosen if chosen in RANGES else "24h"
+    health = Health()
+    return show(
+        request,
+        "overview",
+        "overview",
+        health,
+        problems=list(health.problems()),
+        charts=Charts(chosen),
+        ranges={name: label for name, (label, *_) in RANGES.items()},
+        range=chosen,
+        range_label=RANGES[chosen][0],
+        today=costs.total(Spend.objects.filter(chat="", period=day_of(time.time()))),
+    )

@@ -1,0 +1,106 @@
+"""What a requeue would do, worked out before anything is done."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from consoles.models import Chat, RunRow
+from consoles.selection import Selection
+from thaipo import store
+from thaipo.pipeline.log import Action, Run
+from thaipo.pipeline.requeue import Letter, Verdict, verdict
+
+
+class Item(NamedTuple):
+    name: str
+    verdict: str
+    late_verdict: str
+
+    @property
+    def run(self) -> Run:
+        return Run.named(self.name)
+
+    def allows(self, action: Action) -> bool:
+        if action is Action.DISCARD:
+            return self.verdict != Verdict.NOT_PARKED
+        return self.verdict_for(action) == Verdict.WILL_POST
+
+    def verdict_for(self, action: Action) -> str:
+        return self.late_verdict if action is Action.DELIVER_LATE else self.verdict
+
+    @classmethod
+    def of(cls, name: str, outcome: str, is_command: bool, now: float) -> Self:
+        origin = Run.named(name).origin
+        return cls(
+            name,
+            verdict(outcome, origin, now, is_command=is_command),
+            verdict(outcome, origin, now, is_command=is_command, deliver_late=True),
+        )
+
+    @classmethod
+    def of_letter(cls, letter: Letter) -> Self:
+        row = RunRow.of(letter.run, letter.marker)
+        return cls.of(row.name, row.outcome, row.is_command, time.time())
+
+
+class QuotaCost(NamedTuple):
+    units: int
+    is_exact: bool  # False if LINE has not told us the size of every chat
+
+
+@dataclass
+class Plan:
+    """Oldest first, so that each chat's letters get their tickets in the order they were said."""
+
+    items: list[Item]
+
+    @classmethod
+    def of_selection(cls, selection: Selection) -> Self:
+        rows = selection.matching().values_list(
+            "sent_at", "ticket", "name", "outcome", "is_command"
+        )
+        return cls([Item.of(*row[2:], selection.now) for row in sorted(rows)])
+
+    @classmethod
+    def of_events(cls, event_ids: Iterable[str]) -> Self:
+        """Checked in the store, since they were picked from a list that may be out of date."""
+        letters = [letter for event_id in set(event_ids) if (letter := find(event_id))]
+        letters.sort(key=lambda x: (x.run.origin, x.marker.passage.ticket if x.marker else 0))
+        return cls([Item.of_letter(letter) for letter in letters])
+
+    @property
+    def fresh(self) -> list[Item]:
+        return [item for item in self.items if item.verdict == Verdict.WILL_POST]
+
+    @property
+    def old(self) -> list[Item]:
+        """Dead letters that a requeue would drop, and messages that were dropped already."""
+        return [i for i in self.items if i.verdict != Verdict.WILL_POST and not _is_gone(i)]
+
+    @property
+    def gone(self) -> list[Item]:
+        return list(filter(_is_gone, self.items))
+
+    def steps(self, fresh: Action | None, old: Action | None) -> list[tuple[Item, Action]]:
+        chosen = ((i, fresh if i.verdict == Verdict.WILL_POST else old) for i in self.items)
+        return [(item, action) for item, action in chosen if action and item.allows(action)]
+
+
+def _is_gone(item: Item) -> bool:
+    return item.late_verdict == Verdict.NOT_PARKED
+
+
+def find(event_id: str) -> Letter | None:
+    row = RunRow.objects.filter(event_id=store.safe_id(event_id)).order_by("number").last()
+    return Letter.find(row.run) if row else None
+
+
+def quota_cost(items: Iterable[Item]) -> QuotaCost:
+    """A push costs a unit for each member. A reply token seldom lasts until a requeue."""
+    pushes = Counter(item.run.chat for item in items)
+    sizes = Chat.objects.only("members").in_bulk(list(pushes))
+    members = {chat: sizes[chat].members if chat in sizes else None for chat in pushes}
+    units = sum(count * (members[chat] or 1) for chat, count in pushes.items())
+    return QuotaCost(units, None not in members.values())

@@ -1,0 +1,32 @@
+"""What only LINE knows: groups' names, their sizes and the quota. Pages never wait for LINE."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db.models import F, Q
+from django.utils import timezone
+
+from consoles.models import Chat, Quota
+from thaipo.failures import Failure, Permanent
+from thaipo.line import client
+
+CHATS_AT_A_TIME = 5
+KEEP_FOR = timedelta(days=1)
+
+
+def look_up_chats() -> None:
+    due = Q(looked_up_at=None) | Q(looked_up_at__lt=F("last_seen") - KEEP_FOR)
+    for chat in Chat.objects.filter(due).order_by("-last_seen")[:CHATS_AT_A_TIME]:
+        with suppress(Permanent):  # the bot has left it
+            chat.name, chat.members = client.group_name(chat.id), client.member_count(chat.id)
+        chat.name, chat.looked_up_at = chat.name.replace("\0", ""), timezone.now()
+        chat.save(update_fields=["name", "members", "looked_up_at"])
+
+
+def look_up_quota() -> None:
+    quota = Quota.objects.first() or Quota(pk=1)
+    try:
+        (quota.limit, quota.used), quota.failure = client.quota(), ""
+    except Failure as failure:
+        quota.failure = failure.cause.value
+    quota.save()

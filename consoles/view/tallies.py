@@ -1,0 +1,85 @@
+"""Running counts and sums, added to as each marker reaches the view.
+
+A tally's name is an outcome, `stepped_over`, `twice`, `dead:<cause>` or `delay:<bucket>`.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db import connection
+from django.db.models import Model
+
+from consoles.models import Price, RunRow, Spend, Tally
+from thaipo.pipeline.markers import Marker, Outcome
+from thaipo.settings import config
+
+SPANS = (300, 3600, 6 * 3600)
+# Each delay bucket ends a tenth later than the one before.
+DELAY_STEP = 1.1
+
+
+class Tallies:
+    def __init__(self) -> None:
+        self.counts = Counter[tuple[str, int, int, str]]()
+        self.spend = defaultdict[tuple[str, str, str], list[int]](lambda: [0, 0, 0, 0])
+
+    def count(self, row: RunRow, marker: Marker) -> None:
+        names = [row.outcome]
+        if row.stepped_over:
+            names.append("stepped_over")
+        if marker.outcome is Outcome.POSTED and marker.reply_in_doubt:
+            names.append("twice")
+        for name in names:
+            self.counts["", 0, 0, name] += 1
+            self.counts[row.chat_id, 0, 0, name] += 1
+
+        if marker.outcome is Outcome.POSTED and row.number == 1:
+            delay = max(0.1, marker.ended_at - row.run.logged_at)
+            names.append(f"delay:{math.ceil(math.log(delay, DELAY_STEP))}")
+        for span in SPANS:
+            self.counts.update(
+                ("", span, int(marker.ended_at // span * span), name) for name in names
+            )
+
+        if row.is_dead_letter:
+            self.count_dead_letter(row, 1)
+        for call in marker.progress.calls:
+            day = day_of(call.started_at)
+            for key in (("", day, call.model), (row.chat_id, day[:7], call.model)):
+                used = (1, call.estimated, call.input_tokens, call.output_tokens)
+                self.spend[key] = [sum(pair) for pair in zip(self.spend[key], used, strict=True)]
+
+    def count_dead_letter(self, row: RunRow, change: int) -> None:
+        for chat in ("", row.chat_id):
+            self.counts[chat, 0, 0, f"dead:{row.reason}"] += change
+
+    def save(self) -> None:
+        prices = Price.objects.in_bulk() if self.spend else {}
+
+        def cost(model: str, input_tokens: int, output_tokens: int) -> float:
+            price = prices.get(model)
+            return (input_tokens * price.input + output_tokens * price.output) / 1e6 if price else 0
+
+        _add_to(Tally, [(*key, amount) for key, amount in self.counts.items()])
+        _add_to(Spend, [(*key, *use, cost(key[2], *use[2:])) for key, use in self.spend.items()])
+
+
+def day_of(timestamp: float) -> str:
+    """Spending is by the installation's days, so that every operator sees the same sums."""
+    return datetime.fromtimestamp(timestamp, config.time_zone).date().isoformat()
+
+
+def _add_to(model: type[Model], rows: Sequence[Sequence[str | float]]) -> None:
+    """An upsert that adds, which the ORM cannot express. Rows are in the order of the fields."""
+    table, keys = model._meta.db_table, [field.name for field in model._meta.pk_fields]
+    columns = [field.name for field in model._meta.concrete_fields]
+    sums = [f"{name} = {table}.{name} + excluded.{name}" for name in columns if name not in keys]
+    values = ", ".join(["%s"] * len(columns))
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({values})"
+            f" ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {', '.join(sums)}",
+            rows,
+        )

@@ -1,0 +1,34 @@
+"""An operator's pause of all translation. The store has the say, and Redis a copy for workers."""
+
+from contextlib import suppress
+
+import msgspec
+
+from thaipo import store
+from thaipo.pipeline import admission
+from thaipo.pipeline.gate import GateUnreadable
+
+
+class Pause(msgspec.Struct):
+    operator: str
+    at: float
+
+
+PAUSE = store.ObjectType("pause", Pause)
+
+
+def current() -> Pause | None:
+    return PAUSE.get(())
+
+
+def change(pause: Pause | None) -> None:
+    if pause:
+        PAUSE.put((), pause)
+    else:
+        PAUSE.delete(())
+    with suppress(GateUnreadable):  # each sweep tells Redis too
+        tell_redis()
+
+
+def tell_redis() -> None:
+    admission.gate.set_paused(current() is not None)

@@ -7,10 +7,10 @@ demo: install redis
 	@.venv/bin/python manage.py demo
 
 test: install redis
-	.venv/bin/python manage.py test --parallel 3 --exclude-tag browser
+	.venv/bin/python manage.py test --parallel 4 --exclude-tag browser
 
 test-all: install redis chromium
-	.venv/bin/python manage.py test --parallel 3
+	.venv/bin/python manage.py test --parallel 4
 
 lint: install
 	.venv/bin/ruff check

@@ -7,6 +7,8 @@ import re
 import signal
 import sqlite3
 from contextlib import closing, contextmanager
+from copy import copy
+from functools import cache
 from html import unescape
 from http.cookiejar import CookieJar
 from itertools import count
@@ -23,7 +25,9 @@ from thaipo.simulator.stack import simulated_stack
 
 FOREVER = float("inf")
 PASSWORD = "a password for tests"
-ADD_USERS = f"""
+PREPARE_DATABASE = f"""
+from django.core.management import call_command
+call_command("migrate")
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from consoles.access import Role
@@ -49,6 +53,13 @@ def translations(*events):
     return [translate(text_of(event)) for event in events]
 
 
+@cache
+def prepared_database():
+    with simulated_stack() as stack:
+        stack.command("shell", "-c", PREPARE_DATABASE).check_returncode()
+        return (stack.folder / "console.sqlite3").read_bytes()
+
+
 class StackTest(SimpleTestCase):
     """A class has its own Redis, gunicorn, worker and dispatcher, and a test its own chat."""
 
@@ -69,7 +80,7 @@ class StackTest(SimpleTestCase):
         )
 
         cls.start("redis")
-        cls.stack.command("migrate").check_returncode()
+        (cls.stack.folder / "console.sqlite3").write_bytes(prepared_database())
         cls.start("worker", "dispatcher", "web")
 
     @classmethod
@@ -185,12 +196,19 @@ class StackTest(SimpleTestCase):
         key = f"thaipo:run:{event['webhookEventId']}.1"
         self.wait(lambda: self.redis.hget(key, "state") == b"held", "the translation to be held")
 
+    def rows(self, query, *arguments):
+        with closing(sqlite3.connect(self.stack.folder / "console.sqlite3")) as database:
+            return set(database.execute(query, arguments))
+
     def status(self, **expected):
         """The chat's figures, once the view shows the expected ones."""
 
         def matching():
-            result = self.stack.command("status", "--chat", self.chat.id, "--json")
-            status = json.loads(result.stdout or "{}")  # the view may not have the chat yet
+            query = "SELECT outcome FROM consoles_runrow WHERE chat_id = ?"
+            outcomes = self.rows(query, self.chat.id)
+            if not outcomes or ("",) in outcomes:  # far quicker than starting a command
+                return None
+            status = self.manage("status", "--chat", self.chat.id, "--json")
             return status if (expected | {"unsettled": 0}).items() <= status.items() else None
 
         return self.wait(matching, f"status to show {expected}")
@@ -243,10 +261,13 @@ class ConsoleTest(StackTest):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        cls.stack.command("shell", "-c", ADD_USERS).check_returncode()
+        cls.sessions = {}
 
-    def visitor(self, name="admin"):
-        return Visitor(self.stack.url).log_in(name)
+    def visitor(self, role="admin"):
+        """Hashing a password is slow, so each role logs in once."""
+        if role not in self.sessions:
+            self.sessions[role] = Visitor(self.stack.url).log_in(role)
+        return copy(self.sessions[role])
 
     def wait_for_page(self, visitor, text, path=None):
         path = path or visitor.path
@@ -256,6 +277,5 @@ class ConsoleTest(StackTest):
         """Returns the events once the view has them as dead letters."""
         query = "SELECT event_id FROM consoles_runrow WHERE is_dead_letter"
         wanted = {(event["webhookEventId"],) for event in events}
-        with closing(sqlite3.connect(self.stack.folder / "console.sqlite3")) as database:
-            self.wait(lambda: wanted <= set(database.execute(query)), "the view to list them")
+        self.wait(lambda: wanted <= self.rows(query), "the view to list them")
         return events

@@ -9,6 +9,7 @@ _folder = TemporaryDirectory(prefix="thaipo-")
 
 for _name in [name for name in os.environ if name.startswith(SETTINGS)]:
     del os.environ[_name]
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes import the same code
 os.environ.update(
     DJANGO_SETTINGS_MODULE=__name__,
     THAIPO_ENV_FILE=os.devnull,

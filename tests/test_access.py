@@ -103,6 +103,9 @@ class AccessTest(ConsoleTest):
 
 
 class AccountsTest(ConsoleTest):
+    def log_in(self, name, **fields):
+        return Visitor(self.stack.url).log_in(name, **fields)
+
     def add(self, name):
         """Returns an admin who is on the new viewer's page."""
         admin = self.visitor()
@@ -117,12 +120,12 @@ class AccountsTest(ConsoleTest):
         for _ in range(5):
             guesser.log_in("locked", "a guess")
 
-        self.assertIn("Locked out", self.visitor("locked").text)
+        self.assertIn("Locked out", self.log_in("locked").text)
         admin.post(admin.path, role=0, is_active="on", unlock="on")
-        self.assertEqual(self.visitor("locked").path, "/console/")
+        self.assertEqual(self.log_in("locked").path, "/console/")
 
     def test_a_change_of_role_applies_at_once_and_an_admin_cannot_demote_themselves(self):
-        admin, changing = self.add("changing"), self.visitor("changing")
+        admin, changing = self.add("changing"), self.log_in("changing")
         page = admin.path
         admin.post(page, role=2, is_active="on")
         self.assertIn("Add an operator", changing.open("/console/operators/"))
@@ -135,13 +138,13 @@ class AccountsTest(ConsoleTest):
 
     def test_two_step_login_needs_a_code_that_has_not_been_used(self):
         self.add("careful")
-        careful = self.visitor("careful")
+        careful = self.log_in("careful")
         careful.post("/console/account/", enrol="")
         key = re.search(r'id="key">([^<]+)', careful.html)[1]
         first, second = (f"{totp(b32decode(key), drift=drift):06d}" for drift in (0, 1))
 
         self.assertIn("It is on", careful.post("/console/account/", code=first))
         self.assertNotIn(key, careful.html)
-        self.assertEqual(Visitor(self.stack.url).log_in("careful", code=second).path, "/console/")
-        self.assertIn("is wrong", Visitor(self.stack.url).log_in("careful", code=second).text)
-        self.assertIn("is wrong", self.visitor("careful").text)
+        self.assertEqual(self.log_in("careful", code=second).path, "/console/")
+        self.assertIn("is wrong", self.log_in("careful", code=second).text)
+        self.assertIn("is wrong", self.log_in("careful").text)

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.harness import PASSWORD, ConsoleTest, text_of, translations
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
+MARKUP = "<img src=x onerror='window.ran=1'><script>window.ran=1</script>"
 
 
 @tag("browser")

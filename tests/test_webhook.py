@@ -10,6 +10,7 @@ class WebhookTest(StackTest):
         headers["X-Line-Signature"] = (
             self.simulator.webhooks.sign(body) if signature is None else signature
         )
+        headers["Connection"] = "close"  # gunicorn drops it anyway after a body that was not read
         return urllib3.request("POST", f"{self.stack.url}/webhook", body=body, headers=headers)
 
     def test_the_verify_button_gets_200_under_any_host_name(self):

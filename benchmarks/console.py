@@ -1,4 +1,4 @@
-"""Times the console's pages through gunicorn, on a large view and on a tenth of it, side by side."""
+"""Times the console through gunicorn, on a large view and on a tenth of it, side by side."""
 
 import re
 import statistics
@@ -91,7 +91,7 @@ def report(operators: list[Operator]) -> None:
 
 def main() -> None:
     with ExitStack() as exits:
-        operators = []
+        operators: list[Operator] = []
         for size in (MESSAGES, MESSAGES // 10):
             print(f"Filling a view with {size:,} messages...", flush=True)
             stack = exits.enter_context(simulated_stack())

@@ -52,6 +52,7 @@ class FiguresTest(ConsoleTest):
         self.deliver(event, self.write("fine"))
         self.listed(event)
         admin = self.visitor()
+        admin.open("/console/")
 
         url = re.search(
             r'href="([^"]+)">1 dead letter can still be posted. The model refused the key',

@@ -6,12 +6,10 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import F
 
-from consoles.models import AuditEntry, Price, Spend, Target
+from consoles.models import AuditEntry, Deed, Price, Spend, Target
 from consoles.view.record import locked
 from thaipo.pipeline import pause
 from thaipo.pipeline.log import Run, read_delivery
-
-Deed = AuditEntry.Deed
 
 
 class Actor(NamedTuple):
@@ -50,5 +48,5 @@ def set_price(actor: Actor, price: Price) -> None:
     with locked():
         actor.did(Deed.SET_PRICE, str(price))
         price.save()
-        cost = (F("input_tokens") * price.input + F("output_tokens") * price.output) / 1e6
+        cost = price.of(F("input_tokens"), F("output_tokens"))
         Spend.objects.filter(model=price.model).update(cost=cost)

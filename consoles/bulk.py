@@ -3,12 +3,13 @@ that confirmed it, a command or the dispatcher. So it is paced, and outlives a c
 
 import math
 import time
+from collections import Counter
 
 from django.db import transaction
-from django.db.models import Count
+from django.db.models import Count, Exists, OuterRef, Subquery
 
-from consoles.audit import Actor, Deed
-from consoles.models import AuditEntry, Target
+from consoles.audit import Actor
+from consoles.models import AuditEntry, Deed, RunRow, Target
 from consoles.plan import Item
 from consoles.view.record import record
 from thaipo import store
@@ -25,9 +26,9 @@ Result = Target.Result
 
 @transaction.atomic
 def start(actor: Actor, steps: list[tuple[Item, Action]]) -> AuditEntry:
-    actions = {action for _, action in steps}
-    deed = Deed(next(action for action in Action if action in actions))
-    entry = actor.did(deed, results={Result.PENDING: len(steps)}, next_stride_at=0)
+    actions = Counter(action.value for _, action in steps)
+    deed, results = Deed(actions.most_common()[0][0]), {Result.PENDING: len(steps)}
+    entry = actor.did(deed, actions=actions, results=results, next_stride_at=0)
     Target.objects.bulk_create(
         Target(entry=entry, event_id=run.event_id, number=run.number, name=run.name, action=action)
         for run, action in ((item.run, action.value) for item, action in steps)
@@ -47,18 +48,23 @@ def advance(entry: AuditEntry) -> None:
     if not due.update(next_stride_at=started + STRIDE_LEASE):
         return
     size = math.ceil(config.requeue_rate * STRIDE_TIME)
+    to_do = entry.targets.filter(result__in=Target.TO_DO)
     try:
-        for target in entry.targets.filter(result=Result.PENDING).order_by("pk")[:size]:
-            entry.targets.filter(pk=target.pk).update(result=_carry_out(entry, target))
+        for target in to_do.order_by("pk")[:size]:
+            if to_do.filter(pk=target.pk).update(result=Result.STARTED):  # unless just cancelled
+                to_do.filter(pk=target.pk).update(result=_carry_out(entry, target))
     finally:
-        _take_stock(entry, next_stride_at=started + size / config.requeue_rate)
+        AuditEntry.objects.filter(pk=entry.pk).update(
+            next_stride_at=started + size / config.requeue_rate
+        )
+        _take_stock(entry)
 
 
 @transaction.atomic
 def cancel(actor: Actor, entry: AuditEntry) -> None:
     if entry.targets.filter(result=Result.PENDING).update(result=Result.CANCELLED):
         actor.did(Deed.CANCEL, f"#{entry.pk}")
-        _take_stock(entry, next_stride_at=None)
+        _take_stock(entry)
 
 
 def _carry_out(entry: AuditEntry, target: Target) -> str:
@@ -79,7 +85,12 @@ def _carry_out(entry: AuditEntry, target: Target) -> str:
 
 
 @transaction.atomic
-def _take_stock(entry: AuditEntry, next_stride_at: float | None) -> None:
-    entry.results = dict(entry.targets.values_list("result").annotate(count=Count("*")))
-    entry.next_stride_at = next_stride_at if Result.PENDING in entry.results else None
-    entry.save(update_fields=["results", "next_stride_at"])
+def _take_stock(entry: AuditEntry) -> None:
+    """Follows each queued letter to its outcome. The action is over when all have one."""
+    next_run = RunRow.objects.filter(event_id=OuterRef("event_id"), number=OuterRef("number") + 1)
+    outcome = next_run.exclude(outcome="").values("outcome")
+    entry.targets.filter(Exists(outcome), result=Result.QUEUED).update(result=Subquery(outcome))
+
+    results = dict(entry.targets.values_list("result").annotate(count=Count("*")))
+    over = {} if results.keys() & {*Target.TO_DO, Result.QUEUED} else {"next_stride_at": None}
+    AuditEntry.objects.filter(pk=entry.pk).update(results=results, **over)

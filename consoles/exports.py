@@ -4,11 +4,11 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import islice
 
 from django.db.models import prefetch_related_objects
 from django.utils.timezone import localtime
 
+from consoles.batches import batches
 from consoles.models import RunRow
 
 Record = Mapping[str, object]
@@ -18,8 +18,7 @@ RUN_COLUMNS += ["outcome", "cause", "detail", "verdict"]
 
 
 def with_chats(rows: Iterable[RunRow]) -> Iterator[RunRow]:
-    remaining = iter(rows)
-    while batch := list(islice(remaining, 500)):
+    for batch in batches(rows):
         prefetch_related_objects(batch, "chat")
         yield from batch
 

@@ -7,28 +7,27 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
-from django.db.models import Min
+from django.db.models import Min, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
-from redis import Redis, RedisError
+from redis import RedisError
 
 from consoles import wording
 from consoles.formats import away, clock, duration, link, number
+from consoles.live import live_records, redis
 from consoles.models import Quota, RunRow, ViewCursor, moment
 from consoles.selection import Selection
 from consoles.view import follow
 from thaipo import store
 from thaipo.pipeline import pause, presence, staleness
+from thaipo.pipeline.log import Run
 from thaipo.pipeline.markers import Outcome
-from thaipo.settings import REDIS_URL
+from thaipo.translation.usage import Call
 
 SLOW = timedelta(minutes=1)
 RECENT = timedelta(hours=1)
-
-# Impatient, so that a page opens at once when Redis hangs.
-redis = Redis.from_url(REDIS_URL, socket_timeout=0.5, socket_connect_timeout=0.5)
 
 
 class Problem(NamedTuple):
@@ -58,27 +57,53 @@ class Health:
         return Quota.objects.first()
 
     @cached_property
-    def last_call(self) -> tuple[datetime, str] | None:
-        """The last model call among the runs that have ended: when, and its failure if any."""
-        cursor = ViewCursor.objects.filter(last_call_at__gt=0).first()
-        return (moment(cursor.last_call_at), cursor.last_call_failure) if cursor else None
+    def unsettled(self) -> QuerySet[RunRow]:
+        return RunRow.objects.filter(outcome="")
 
     @cached_property
-    def oldest_unsettled(self) -> RunRow | None:
+    def longest_waiting(self) -> list[RunRow]:
         """In the order they were logged, which their names follow."""
-        name = RunRow.objects.filter(outcome="").aggregate(first=Min("name"))["first"]
-        return RunRow.objects.filter(outcome="", name=name).first() if name else None
+        return list(self.unsettled.order_by("name")[:3])
 
     @property
     def waiting_since(self) -> datetime | None:
-        return moment(self.oldest_unsettled.run.logged_at) if self.oldest_unsettled else None
+        return next((moment(row.run.logged_at) for row in self.longest_waiting), None)
+
+    @cached_property
+    def retrying(self) -> tuple[Run, Call] | None:
+        """A run under way and its latest failed model call, which the view cannot know of yet."""
+        for row in self.longest_waiting if self.redis_is_up else []:
+            for record in live_records(row.chat_id, [row.run]):
+                failed = [call for call in record.progress.calls if call.failure]
+                if failed and not record.progress.translated_at:
+                    return record.run, failed[-1]
+        return None
+
+    @cached_property
+    def last_call(self) -> tuple[datetime, str] | None:
+        """When the model last answered or failed, and its failure if any."""
+        calls = list(ViewCursor.objects.values_list("last_call_at", "last_call_failure"))
+        if self.retrying:
+            calls.append((self.retrying[1].ended_at or 0, self.retrying[1].failure))
+        at, failure = max(calls, default=(0, ""))
+        return (moment(at), failure) if at else None
 
     @cached_property
     def backlog_turns_stale(self) -> datetime:
         """If translation stopped now: for the oldest message waiting, or else the next to come."""
-        now, limit = time.time(), staleness.limit(is_command=False)
-        waiting = RunRow.objects.filter(outcome="").values_list("sent_at", flat=True)
-        return moment(min((at.timestamp() for at in waiting), default=now) + limit)
+        limit = staleness.limit(is_command=False)
+        oldest = (
+            self.unsettled.filter(number=1).aggregate(at=Min("sent_at"))["at"] or timezone.now()
+        )
+        later_runs = map(
+            Run.named, self.unsettled.filter(number__gt=1).values_list("name", flat=True)
+        )
+        # One that was too old already when an operator asked for it is being delivered late.
+        starts = (r.origin if r.logged_at < r.origin + limit else r.logged_at for r in later_runs)
+        return moment(min(oldest.timestamp(), time.time(), *starts) + limit)
+
+    def command_warning(self) -> str:
+        return _("Chat commands turn stale after %s.") % duration(staleness.limit(is_command=True))
 
     def outages(self) -> Iterator[Problem]:
         """What every page must say."""
@@ -99,7 +124,7 @@ class Health:
         if at < timezone.now():
             return _("The oldest message waiting is already stale.")
         words = _("Waiting messages start to turn stale at %(time)s, in %(left)s.")
-        return words % {"time": clock(at), "left": away(at)}
+        return words % {"time": clock(at), "left": away(at)} + " " + self.command_warning()
 
     def problems(self) -> Iterator[Problem]:
         """The most urgent first."""
@@ -114,6 +139,10 @@ class Health:
                 ) % {"count": number(count), "cause": wording.explain(cause).what}
                 yield Problem(words, link("dead-letters", cause=cause, verdict="will_post"))
 
+        if self.retrying:
+            run, call = self.retrying
+            words = _("A translation is being retried. %s.") % wording.explain(call.failure).what
+            yield Problem(words, reverse("message", args=[run.event_id]), "warn")
         if self.quota and self.quota.failure:
             yield Problem(f"{wording.explain(self.quota.failure).what}.", reverse("system"))
         if self.waiting_since and not self.pause and timezone.now() - self.waiting_since > SLOW:

@@ -6,7 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from consoles.models import Chat, RunRow
+from django.utils.translation import gettext as _
+
+from consoles.batches import batches
+from consoles.formats import number
+from consoles.models import Chat, Quota, RunRow
 from consoles.selection import Selection
 from thaipo import store
 from thaipo.pipeline.log import Action, Run
@@ -43,11 +47,6 @@ class Item(NamedTuple):
     def of_letter(cls, letter: Letter) -> Self:
         row = RunRow.of(letter.run, letter.marker)
         return cls.of(row.name, row.outcome, row.is_command, time.time())
-
-
-class QuotaCost(NamedTuple):
-    units: int
-    is_exact: bool  # False if LINE has not told us the size of every chat
 
 
 @dataclass
@@ -97,10 +96,22 @@ def find(event_id: str) -> Letter | None:
     return Letter.find(row.run) if row else None
 
 
-def quota_cost(items: Iterable[Item]) -> QuotaCost:
+def quota_cost(items: Iterable[Item]) -> str:
     """A push costs a unit for each member. A reply token seldom lasts until a requeue."""
-    pushes = Counter(item.run.chat for item in items)
-    sizes = Chat.objects.only("members").in_bulk(list(pushes))
-    members = {chat: sizes[chat].members if chat in sizes else None for chat in pushes}
-    units = sum(count * (members[chat] or 1) for chat, count in pushes.items())
-    return QuotaCost(units, None not in members.values())
+    pushes, sizes = Counter(item.run.chat for item in items), dict[str, int | None]()
+    for chats in batches(pushes):
+        sizes.update(Chat.objects.filter(id__in=chats).values_list("id", "members"))
+    units = sum(count * (sizes.get(chat) or 1) for chat, count in pushes.items())
+
+    if all(map(sizes.get, pushes)):
+        words = _("Pushing costs up to %(units)s in quota.")
+    else:
+        words = _(
+            "Pushing costs %(units)s or more in quota: LINE has not told us the size of every chat."
+        )
+    sentences = [words % {"units": number(units)}]
+    if (quota := Quota.objects.first()) and quota.left is not None:
+        sentences.append(_("%(left)s is left this month.") % {"left": number(quota.left)})
+        if units > quota.left:
+            sentences.append(_("That is not enough, so some would be parked again."))
+    return " ".join(sentences)

@@ -2,7 +2,9 @@
 
 import heapq
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain, islice
@@ -10,6 +12,7 @@ from typing import Any, Literal
 
 from django import forms
 from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from consoles import figures, wording
@@ -22,15 +25,29 @@ from thaipo.pipeline.requeue import Verdict
 Scope = Literal["dead", "stale", "all"]
 
 AROUND = timedelta(minutes=10)
+MOST_CHATS = 100
 
 
 def choice(label: Any, options: Mapping[Any, Any]) -> forms.ChoiceField:
     return forms.ChoiceField(label=label, choices={"": _("Any"), **options}, required=False)
 
 
-def when(label: Any) -> forms.DateTimeField:
-    widget = forms.DateTimeInput({"type": "datetime-local", "step": "any"}, "%Y-%m-%dT%H:%M:%S")
-    return forms.DateTimeField(label=label, widget=widget, required=False)
+class When(forms.DateTimeField):
+    def __init__(self, label: Any) -> None:
+        widget = forms.DateTimeInput({"type": "datetime-local", "step": "any"}, "%Y-%m-%dT%H:%M:%S")
+        super().__init__(label=label, widget=widget, required=False)
+
+    def to_python(self, value: Any) -> datetime | None:
+        """A bare time, such as 14:05, is the last time that the clock showed it."""
+        with suppress(forms.ValidationError):
+            if clock_time := forms.TimeField().to_python(value):
+                now = timezone.localtime()
+                today = datetime.combine(now.date(), clock_time, now.tzinfo)
+                return today - timedelta(days=today > now)
+        at = super().to_python(value)
+        if at and not 1970 <= at.year < 2500:
+            raise forms.ValidationError(_("Give the year in the Common Era, as in 2027."))
+        return at
 
 
 def _by_age(lookup: str, is_command: bool, now: float) -> Q:
@@ -49,7 +66,7 @@ class Selection(forms.Form):
     chat = forms.CharField(
         label=_("Chat name or id"), required=False, widget=forms.TextInput({"list": "chats"})
     )
-    around = when(_("Sent around"))
+    around = When(_("Sent around"))
     outcome = choice(_("Outcome"), wording.OUTCOMES)
     cause = choice(_("Cause"), {reason: words.what for reason, words in wording.CAUSES.items()})
     verdict = choice(
@@ -59,8 +76,8 @@ class Selection(forms.Form):
     kind = choice(_("Kind"), wording.KINDS)
     lateness = choice(_("Why"), {reason: words.what for reason, words in wording.LATENESS.items()})
     gate = choice(_("At the gate"), {"stepped_over": _("Stepped over")})
-    since = when(_("Ended from"))
-    until = when(_("Ended before"))
+    since = When(_("Ended from"))
+    until = When(_("Ended before"))
 
     OFFERED = {
         "dead": ["id", "chat", "cause", "verdict", "since", "until"],
@@ -71,6 +88,7 @@ class Selection(forms.Form):
     def __init__(self, scope: Scope, data: Mapping[str, Any] | None, **options: Any) -> None:
         super().__init__(data, label_suffix="", **options)
         self.scope, self.now = scope, time.time()
+        self.chats: list[Chat] = []
         self.fields = {name: self.fields[name] for name in self.OFFERED[scope]}
 
     @property
@@ -87,7 +105,7 @@ class Selection(forms.Form):
         for name, value in self.chosen.items():
             words = dict(getattr(self.fields[name], "choices", ())).get(value, value)
             if name == "chat":
-                words = Chat.objects.filter(id=value).first() or value
+                words = ", ".join(map(str, self.chats))
             yield self.fields[name].label, clock(value) if isinstance(value, datetime) else words
 
     def rows(self, limit: int | None = None) -> Iterator[RunRow]:
@@ -111,27 +129,37 @@ class Selection(forms.Form):
 
     def causes(self) -> list[tuple[str, int, int]]:
         """Each cause of the dead letters, how many it has and how many of them can be posted."""
-        rows = self.matching()
+        rows, verdict = self.matching(ignoring="verdict"), self.chosen.get("verdict")
 
-        def by_cause(rows: QuerySet[RunRow]) -> dict[str, int]:
-            return dict(rows.values_list("reason").annotate(count=Count("*")))
+        def by_cause(rows: QuerySet[RunRow]) -> Counter[str]:
+            return Counter(dict(rows.values_list("reason").annotate(count=Count("*"))))
 
-        totals = by_cause(rows) if self.chosen or self.errors else figures.dead_letters()
-        fresh = [by_cause(rows.filter(postable(kind, self.now))) for kind in (False, True)]
-        causes = [(cause, n, sum(f.get(cause, 0) for f in fresh)) for cause, n in totals.items()]
+        is_filtered = self.errors or self.chosen.keys() - {"verdict"}
+        totals = by_cause(rows) if is_filtered else Counter(figures.dead_letters())
+        fresh = by_cause(rows.filter(postable(False, self.now)))
+        fresh += by_cause(rows.filter(postable(True, self.now)))
+        if verdict == Verdict.WILL_POST:
+            totals = fresh
+        elif verdict:
+            totals, fresh = totals - fresh, Counter()
+        causes = [(cause, count, fresh[cause]) for cause, count in totals.items()]
         return sorted(causes, key=lambda cause: (-cause[2], -cause[1]))
 
-    def matching(self) -> QuerySet[RunRow]:
+    def matching(self, ignoring: str = "") -> QuerySet[RunRow]:
         if not self.is_valid():
             return RunRow.objects.none()
         scopes = {"dead": Q(is_dead_letter=True), "stale": Q(outcome=Outcome.STALE), "all": Q()}
-        conditions = [self._condition(name, value) for name, value in self.chosen.items()]
+        conditions = [self._condition(*item) for item in self.chosen.items() if item[0] != ignoring]
         return RunRow.objects.filter(scopes[self.scope], *conditions)
 
     def _condition(self, name: str, value: Any) -> Q:
         match name:
             case "chat":
-                return Q(chat__in=chats_called(value))
+                return Q(chat__in=self.chats)
+            case "id":  # by key, or SQLite would rather walk the list in order
+                return Q(
+                    pk__in=list(RunRow.objects.filter(event_id=value).values_list("pk", flat=True))
+                )
             case "around":
                 return Q(sent_at__range=(value - AROUND, value + AROUND))
             case "outcome":
@@ -143,18 +171,14 @@ class Selection(forms.Form):
                 return Q(is_command=value == "command")
             case "gate":
                 return Q(stepped_over=True)
-        lookups = {"id": "event_id", "since": "ended_at__gte", "until": "ended_at__lt"}
+        lookups = {"since": "ended_at__gte", "until": "ended_at__lt"}
         return Q(**{lookups.get(name, "reason"): value})
 
-    def clean(self) -> None:
-        for name in ("around", "since", "until"):
-            if (value := self.cleaned_data.get(name)) and not 1970 <= value.year < 2500:
-                self.add_error(name, _("Give the year in the Common Era, as in 2027."))
-
-
-def chats_called(text: str) -> list[str]:
-    """By id, else by whole name, else by part of a name."""
-    for match in (Q(id=text), Q(name=text), Q(name__icontains=text)):
-        if ids := list(Chat.objects.filter(match).values_list("id", flat=True)):
-            return ids
-    return []
+    def clean_chat(self) -> str:
+        text = str(self.cleaned_data["chat"])
+        self.chats = list(Chat.objects.called(text)[: MOST_CHATS + 1]) if text else []
+        if text and not self.chats:
+            raise forms.ValidationError(_("No chat has that name or id."))
+        if len(self.chats) > MOST_CHATS:
+            raise forms.ValidationError(_("Too many chats match. Give more of the name."))
+        return text

@@ -1,23 +1,19 @@
 """One message's story across its runs, from the store and, while it is under way, from Redis."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
-from consoles import health, wording
+from consoles import wording
 from consoles.formats import duration, outcome
+from consoles.live import live_records
 from consoles.models import moment
 from thaipo.pipeline import markers
-from thaipo.pipeline.gate import Gate, GateUnreadable
 from thaipo.pipeline.log import Action, Claim, Run
 from thaipo.pipeline.markers import Marker, Passage, Progress
-from thaipo.pipeline.record import Record
 from thaipo.pipeline.requeue import claim_after
-
-gate = Gate(health.redis)
 
 
 class Step(NamedTuple):
@@ -39,12 +35,6 @@ def timeline(first: Run) -> list[Step]:
             return steps
         run = run.successor(claim.at)
         steps.append(Step(run.number, moment(claim.at), _request(claim)))
-
-
-def live_records(chat: str, runs: list[Run]) -> list[Record]:
-    with suppress(GateUnreadable):  # every page says when Redis is out
-        return gate.look(chat, runs)
-    return []
 
 
 def _of(run: Run) -> Iterator[tuple[float | None, str, str]]:

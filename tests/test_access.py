@@ -72,10 +72,17 @@ class AccessTest(ConsoleTest):
     def test_no_page_shows_a_secret_or_allows_foreign_scripts(self):
         secrets = [self.line.access_token, self.simulator.webhooks.secret, self.model.api_key]
         secrets += [(self.stack.folder / name).read_text() for name in ("master.key", "secret.key")]
-        self.listed(self.park())
+        event, other = self.listed(self.park(), self.park())
         admin = self.visitor()
-        for path in [f"/console/chats/{self.chat.id}/", *(path for _, path in guarded_urls())]:
+        admin.preview(event)
+        admin.confirm(fresh="discard")
+        paths = [admin.path, f"/console/messages/{event['webhookEventId']}/"]
+        admin.preview(other)
+        paths += [admin.path, f"/console/chats/{self.chat.id}/", "/console/operators/1/"]
+        paths += [path for _, path in guarded_urls() if path.count("/") <= 3]
+        for path in paths:
             admin.open(path)
+            self.assertEqual(admin.status, 200, path)
             self.assertFalse([s for s in [*secrets, "scraper-token", "pbkdf2"] if s in admin.html])
             self.assertIn("default-src 'self'", admin.headers["Content-Security-Policy"])
 

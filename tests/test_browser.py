@@ -76,14 +76,14 @@ class RequeueInABrowserTest(BrowserTest):
         self.manage("discard", taken["webhookEventId"])
         self.model.faults.add(text_of(failing), status=400)
 
-        self.press(page, "Preview the ticked ones")
+        page.keyboard.press("Enter")
         expect(page.locator("legend")).to_have_text(
             ["2 will post", "1 would be dropped", "1 no longer parked"]
         )
         page.get_by_label("Deliver late").check()
         self.press(page, "Confirm")
         expect(page.locator("#progress")).to_contain_text("Finished")
-        expect(page.locator(".rows .tag")).to_have_text(["Posted", "Posted", "Parked"])
+        expect(page.locator(".rows .tag")).to_have_text(["Posted", "Posted", "Parked again"])
         self.assertEqual(
             [post.text.split("\n")[-1] for post in self.chat.posts], translations(old, fresh)
         )
@@ -176,6 +176,13 @@ class PagesInABrowserTest(BrowserTest):
         self.assertEqual((page.evaluate("scrollY"), rows.count()), (700, 30))
         page.evaluate("scrollTo(0, 0)")
         expect(rows).to_have_count(31)
+
+    def test_the_health_sentence_updates_even_while_the_rest_waits(self):
+        page = self.log_in()
+        (tile := page.locator(".tiles a").first).focus()
+        with self.store_down():
+            expect(page.locator("h1")).to_contain_text("The store is down")
+        expect(tile).to_be_focused()
 
     def test_a_page_says_when_it_has_lost_touch(self):
         page = self.log_in()

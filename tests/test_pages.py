@@ -92,8 +92,10 @@ class FiguresTest(ConsoleTest):
         admin.post("/console/account/", time_zone="UTC")
         self.addCleanup(admin.post, "/console/account/", time_zone="Asia/Bangkok")
 
-        query = urlencode({"chat": "ทีมงาน", "around": f"{datetime.now(UTC):%Y-%m-%dT%H:%M}"})
-        rows = self.wait(lambda: admin.csv(f"/console/messages/?{query}"), "the chat's name")
+        query = urlencode({"chat": "ทีมงาน", "around": f"{datetime.now(UTC):%H:%M}"})
+        self.assertIn("No chat has that name", admin.open(f"/console/messages/?{query}&chat=typo"))
+        self.wait_for_page(admin, "=ทีมงาน()", f"/console/messages/?{query}")
+        rows = admin.csv(admin.path)
         self.assertEqual([r["event_id"] for r in rows], [e["webhookEventId"] for e in (held, slow)])
         self.assertEqual(rows[0]["chat_name"], "'=ทีมงาน()")
         self.assertRegex(
@@ -172,6 +174,15 @@ class SystemTest(ConsoleTest):
                     self.assertEqual(admin.status, 200)
         with self.store_down():
             self.assertIn("there is no verdict. Nothing was done", admin.preview(event))
+
+    def test_a_failing_model_is_named_before_anything_has_parked(self):
+        event, admin = self.write(), self.visitor()
+        self.model.faults.add(text_of(event), status=503, times=1, headers={"Retry-After": "4"})
+        self.deliver(event)
+
+        self.wait_for_page(admin, "being retried. The model could not be reached", "/console/")
+        self.assertIn("Model The model could not be reached", admin.open("/console/system/"))
+        self.assert_posted(event)
 
     def test_a_dead_worker_shows_on_the_page_and_the_command_line(self):
         admin = self.visitor()

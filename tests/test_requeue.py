@@ -1,3 +1,6 @@
+import json
+import re
+import signal
 import subprocess
 import time
 
@@ -59,7 +62,7 @@ class RequeueTest(ConsoleTest):
         self.assertNotIn("Finished", operator.text)
         self.wait(lambda: failure.hits, "the model to be called")
         failure.lift()
-        self.wait_for_page(operator, "Finished Parked: 1")
+        self.wait_for_page(operator, "Finished Parked again: 1")
 
         operator.preview(event)
         operator.confirm(fresh="requeue")
@@ -81,6 +84,15 @@ class RequeueTest(ConsoleTest):
         self.assertEqual(operator.path, result)
         self.assert_posted(*shown)
         self.status(posted=2, dead_letters=1)
+
+    def test_a_mixed_action_is_audited_as_both_with_its_outcomes(self):
+        events, operator = self.listed(self.park(), self.park(ago=3500)), self.visitor("operator")
+        operator.preview(*events)
+        operator.confirm(fresh="requeue", old="discard")
+
+        words = "Discard + Requeue Posted: 1 Discarded: 1"
+        self.wait_for_page(operator, words, "/console/audit/?deed=requeue")
+        self.assertIn(words, operator.open("/console/audit/?deed=discard"))
 
     def test_of_two_claims_on_one_letter_the_first_decides(self):
         [event] = self.listed(self.park())
@@ -134,8 +146,27 @@ class RequeueCommandTest(ConsoleTest):
         )
 
     def test_it_acts_on_nothing_unless_it_is_told_what(self):
-        for arguments in ([], ["ID", "--all"], ["--since", "yesterday"], ["--chat", ""]):
+        self.listed(self.park(), self.park(chat=self.line.group("Speaker A")))
+        for arguments in (
+            [],
+            ["ID", "--all"],
+            ["--since", "yesterday"],
+            ["--chat", "", "--all"],
+            ["--chat", "C"],
+        ):
             self.assertEqual(self.manage("discard", *arguments, status=1), "")
+
+    def test_ctrl_c_cancels_the_rest_and_tells_the_truth_about_each(self):
+        events = self.listed(*self.park_many(60))
+        command = [*processes.THAIPO, "requeue", "--chat", self.chat.id, "--json"]
+        with subprocess.Popen(command, env=self.stack.environment, stdout=-1, stderr=-1) as running:
+            self.posts(1)
+            running.send_signal(signal.SIGINT)
+            queued = sum(result["queued"] for result in json.load(running.stdout))
+
+        self.assertEqual(running.returncode, 1)
+        self.status(posted=queued, dead_letters=60 - queued)
+        self.assert_posted(*events[:queued])
 
     def test_the_dispatcher_finishes_a_command_that_was_killed(self):
         events = self.listed(*self.park_many(6))
@@ -143,6 +174,7 @@ class RequeueCommandTest(ConsoleTest):
         slowly = self.stack.environment | {"THAIPO_REQUEUE_RATE": "1"}
         self.stack.stop("dispatcher")
         with subprocess.Popen(command, env=slowly, stderr=subprocess.PIPE, text=True) as running:
+            self.assertIn("in quota", running.stderr.readline())
             self.assertRegex(running.stderr.readline(), r"^\d of 6")
             self.posts(len(self.chat.posts) + 1)
             running.kill()
@@ -168,11 +200,12 @@ class PaceTest(ConsoleTest):
         operator.preview(*events)
         operator.confirm(fresh="requeue")
         operator.post(f"{operator.path}cancel/")
+        cancelled = int(re.search(r"left as it was: (\d+)", operator.text)[1])
         self.wait_for_page(operator, "Finished")
 
-        fates = [row["fate"] for row in operator.csv(operator.path)]
+        fates = [row["result"] for row in operator.csv(operator.path)]
         posted = fates.count("posted")
         self.assertEqual(fates, ["posted"] * posted + ["cancelled"] * (40 - posted))
-        self.assertLess(posted, 40)
+        self.assertEqual(posted, 40 - cancelled)
         self.assert_nothing_more_is_posted(*events[:posted])
         self.status(dead_letters=40 - posted)

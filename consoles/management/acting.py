@@ -1,9 +1,11 @@
 """`requeue` and `discard`: the console's plan and bulk action, from the command line."""
 
+import signal
 import sys
 import time
 from argparse import ArgumentParser
-from typing import Any
+from threading import Event
+from typing import Any, NamedTuple
 
 from django.core.management.base import CommandError
 
@@ -31,61 +33,71 @@ class ActingCommand(SelectingCommand):
         selection, asked = self.selection(options), options["event_ids"]
         if bool(asked) == bool(selection.chosen or options["all"]):
             raise CommandError("Name the events, or select them with filters or --all. Not both.")
+        if len(selection.chats) > 1:
+            raise CommandError(f"--chat matches {len(selection.chats)} chats. Give one's id.")
         plan = Plan.of_events(asked) if asked else Plan.of_selection(selection)
         steps = plan.steps(action, action)
+        if steps and action is not Action.DISCARD:
+            self.stderr.write(quota_cost(item for item, _ in steps))
         results = {} if options["dry_run"] or not steps else self.carry_out(steps)
 
         items = {item.run.event_id: item for item in plan.items}
-        records, lines, refused = [], [], False
-        for event_id in dict.fromkeys(asked or items):
-            item, result = items.get(store.safe_id(event_id)), results.get(store.safe_id(event_id))
-            verdict = item.verdict_for(action) if item else Verdict.UNKNOWN
-            verdict = result if result in list(Verdict) else verdict
-            is_allowed = bool(item and item.allows(action)) and result in (None, Result.QUEUED)
-            refused |= not is_allowed
-            records.append(
-                {"event_id": event_id, "verdict": verdict, "queued": result == Result.QUEUED}
-            )
-            lines.append(
-                (event_id, Result(result).label.lower() if result else forecast(item, action))
-            )
-
-        text = table(lines) or "Nothing matches."
-        if steps and action is not Action.DISCARD:
-            cost = quota_cost(item for item, _ in steps)
-            text += (
-                f"\nPushing costs {'up to' if cost.is_exact else 'about'} {cost.units} in quota."
-            )
-        self.report(records, text)
-        if refused:
+        rows = [
+            describe(event_id, items.get(key), results.get(key), action)
+            for event_id in dict.fromkeys(asked or items)
+            for key in [store.safe_id(event_id)]
+        ]
+        self.report(
+            [{"event_id": r.event_id, "verdict": r.verdict, "queued": r.is_queued} for r in rows],
+            table((row.event_id, row.words) for row in rows) or "Nothing matches.",
+        )
+        if not all(row.is_as_asked for row in rows):
             sys.exit(1)
 
     def carry_out(self, steps: list[tuple[Item, Action]]) -> dict[str, str]:
         """Each event's result. Ctrl-C cancels the rest. After a kill, the dispatcher goes on."""
+        interrupted = Event()
+        signal.signal(signal.SIGINT, lambda *_: interrupted.set())
         entry = bulk.start(self.actor, steps)
-        try:
-            while entry.next_stride_at is not None:
-                self.progress(f"{entry.handled} of {entry.size}")
-                time.sleep(min(0.1, max(0, entry.next_stride_at - time.time())))
+        while entry.handled < entry.size:
+            self.progress(f"{entry.handled} of {entry.size}")
+            time.sleep(min(0.1, max(0, (entry.next_stride_at or 0) - time.time())))
+            if interrupted.is_set():
+                bulk.cancel(self.actor, entry)
+            try:
                 bulk.advance(entry)
-                entry.refresh_from_db()
-        except KeyboardInterrupt:
-            bulk.cancel(self.actor, entry)
-        except store.StoreError as error:
-            raise CommandError(
-                f"The store failed: {error}. The dispatcher will finish this."
-            ) from None
+            except store.StoreError as error:
+                raise CommandError(
+                    f"The store failed: {error}. The dispatcher will finish this."
+                ) from None
+            entry.refresh_from_db()
         return dict(entry.targets.values_list("event_id", "result"))
 
 
-def forecast(item: Item | None, action: Action) -> str:
+class Row(NamedTuple):
+    event_id: str
+    verdict: str
+    words: object
+    is_as_asked: bool = False
+    is_queued: bool = False
+
+
+def describe(event_id: str, item: Item | None, result: str | None, action: Action) -> Row:
     if not item:
-        return wording.VERDICTS[Verdict.UNKNOWN]
-    if item.allows(action):
-        return (
-            "would be discarded"
-            if action is Action.DISCARD
-            else wording.VERDICTS[Verdict.WILL_POST]
+        return Row(event_id, Verdict.UNKNOWN, wording.VERDICTS[Verdict.UNKNOWN])
+    if not item.allows(action) or result in list(Verdict):
+        verdict = result or item.verdict_for(action)
+        is_late = action is Action.REQUEUE and item.allows(Action.DELIVER_LATE)
+        hint = " (--deliver-late would post it)" * (is_late and result != Verdict.NOT_PARKED)
+        return Row(event_id, verdict, wording.VERDICTS[verdict] + hint)
+
+    verdict = "will_discard" if action is Action.DISCARD else Verdict.WILL_POST
+    if result in (Result.CANCELLED, Result.UNREADABLE):
+        return Row(event_id, verdict, Result(result).label.lower())
+    if action is Action.DISCARD:
+        return Row(
+            event_id, verdict, "discarded" if result else "would be discarded", True, bool(result)
         )
-    hint = " (--deliver-late would post it)" if item.allows(Action.DELIVER_LATE) else ""
-    return wording.VERDICTS[item.verdict_for(action)] + hint
+    return Row(
+        event_id, verdict, "queued" if result else wording.VERDICTS[verdict], True, bool(result)
+    )

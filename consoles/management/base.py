@@ -81,6 +81,9 @@ class SelectingCommand(ConsoleCommand):
 
     def selection(self, options: dict[str, Any]) -> Selection:
         selection = Selection(self.scope, options)
+        for name in selection.fields:
+            if options[name] is not None and not options[name].strip():  # an unset shell variable
+                raise CommandError(f"--{name} is empty.")
         if problems := [f"--{name}: {errors[0]}" for name, errors in selection.errors.items()]:
             raise CommandError(" ".join(problems))
         return selection

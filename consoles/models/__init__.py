@@ -1,10 +1,11 @@
-from consoles.models.audit import AuditEntry, Preview, Target
+from consoles.models.audit import AuditEntry, Deed, Preview, Target
 from consoles.models.settings import Preferences, Price, SentAlert
 from consoles.models.view import Chat, Quota, RunRow, Spend, Tally, ViewCursor, moment
 
 __all__ = [
     "AuditEntry",
     "Chat",
+    "Deed",
     "Preferences",
     "Preview",
     "Price",

@@ -1,5 +1,7 @@
 """What operators set, and what they have been told."""
 
+from typing import Any
+
 from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -17,6 +19,10 @@ class Price(models.Model):
 
     def __str__(self) -> str:
         return f"{self.model}: ${self.input:g} in, ${self.output:g} out"
+
+    def of(self, input_tokens: Any, output_tokens: Any) -> Any:
+        """For numbers, or for the database's expressions."""
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
 
 
 class Preferences(models.Model):

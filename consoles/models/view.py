@@ -18,6 +18,23 @@ def moment(timestamp: float) -> datetime:
     return datetime.fromtimestamp(timestamp, UTC)
 
 
+def dead_letter_index(name: str, *fields: str) -> models.Index:
+    """It holds every column that the filters use, so that counting reads no row."""
+    only = Q(is_dead_letter=True)
+    return models.Index(fields=[*fields, "is_dead_letter"], condition=only, name=f"dead_by_{name}")
+
+
+class Chats(models.QuerySet["Chat"]):
+    def called(self, text: str) -> Self:
+        """By id or whole name if any has it, and otherwise by part of either."""
+        exact = self.filter(Q(id=text) | Q(name=text))
+        return (
+            exact
+            if exact.exists()
+            else self.filter(Q(name__icontains=text) | Q(id__startswith=text))
+        )
+
+
 class Chat(models.Model):
     id = models.TextField(primary_key=True)
     last_seen = models.DateTimeField(db_index=True)
@@ -26,9 +43,11 @@ class Chat(models.Model):
     members = models.IntegerField(null=True)
     looked_up_at = models.DateTimeField(null=True)
 
+    objects = Chats.as_manager()
+
     def __str__(self) -> str:
-        kinds = {"C": _("Group"), "R": _("Room"), "U": _("One-to-one")}
-        return self.name or f"{kinds.get(self.id[0], _('Chat'))} {self.id[:9]}"
+        kind = {"C": _("Group"), "R": _("Room"), "U": _("One-to-one")}.get(self.id[0], _("Chat"))
+        return self.name or f"{kind} {self.id[:9]}"
 
 
 class RunRow(models.Model):
@@ -57,16 +76,9 @@ class RunRow(models.Model):
             models.Index(fields=["chat", "sent_at"], name="runs_by_chat"),
             models.Index(fields=["chat", "outcome", "ended_at"], name="runs_by_chat_and_outcome"),
             models.Index(fields=["ended_at"], condition=Q(stepped_over=True), name="steps_over"),
-            models.Index(
-                fields=["is_command", "sent_at", "reason", "is_dead_letter"],
-                condition=Q(is_dead_letter=True),
-                name="dead_letters_by_expiry",
-            ),
-            models.Index(
-                fields=["reason", "is_command", "sent_at", "is_dead_letter"],
-                condition=Q(is_dead_letter=True),
-                name="dead_letters_by_cause",
-            ),
+            dead_letter_index("expiry", "is_command", "sent_at", "reason", "ended_at"),
+            dead_letter_index("cause", "reason", "is_command", "sent_at", "ended_at"),
+            dead_letter_index("chat", "chat", "is_command", "sent_at", "reason", "ended_at"),
         ]
 
     def __str__(self) -> str:

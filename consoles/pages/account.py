@@ -13,9 +13,8 @@ from django.utils.translation import gettext as _
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from consoles.access import actor, user_of
-from consoles.audit import Deed
 from consoles.forms import CodeForm, TimeZoneForm
-from consoles.models import Preferences
+from consoles.models import Deed, Preferences
 from consoles.pages.frame import show
 
 

@@ -1,17 +1,16 @@
 import time
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any
 
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
 
 from consoles import costs, exports, figures, wording
+from consoles.batches import batches
+from consoles.live import live_records
 from consoles.models import Chat, RunRow, Spend
 from consoles.pages.frame import Page, csv_file, show, wants_csv
-from consoles.timeline import live_records
 from consoles.view.tallies import day_of
 from thaipo.settings import config
 
@@ -23,7 +22,7 @@ RECENT_RUNS = 10
 def chats(request: HttpRequest) -> HttpResponseBase:
     found = Chat.objects.order_by("name" if request.GET.get("order") == "name" else "-last_seen")
     if search := request.GET.get("search", "").replace("\0", "").strip():
-        found = found.filter(Q(name__icontains=search) | Q(id=search))
+        found = found.called(search)
     if wants_csv(request):
         return csv_file("chats", COLUMNS, with_figures(found.iterator()))
     page = Page(request, lambda limit: found[:limit])
@@ -53,8 +52,8 @@ def chat(request: HttpRequest, chat_id: str) -> HttpResponse:
 
 
 def with_figures(chats: Iterable[Chat]) -> Iterator[dict[str, Any]]:
-    remaining, month = iter(chats), day_of(time.time())[:7]
-    while batch := list(islice(remaining, 500)):
+    month = day_of(time.time())[:7]
+    for batch in batches(chats):
         ids = [chat.id for chat in batch]
         counts = figures.totals(ids)
         bills = costs.bills(Spend.objects.filter(chat__in=ids, period=month), by="chat")

@@ -4,14 +4,14 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
 from consoles import audit, costs
 from consoles.access import actor
 from consoles.formats import link
 from consoles.forms import PriceForm
 from consoles.models import Chat, Price, Spend
-from consoles.pages.frame import Page, csv_file, show, wants_csv
+from consoles.pages.frame import Page, action, csv_file, show, wants_csv
 from consoles.view.tallies import day_of
 from thaipo.settings import config
 
@@ -24,7 +24,7 @@ def spending(request: HttpRequest) -> HttpResponseBase:
     return show_costs(request, PriceForm(instance=price))
 
 
-@require_POST
+@action
 def set_price(request: HttpRequest) -> HttpResponseBase:
     form = PriceForm(request.POST)
     if not form.is_valid():

@@ -1,17 +1,19 @@
 """What all pages share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import wraps
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from consoles import exports, figures
-from consoles.access import Role, user_of
+from consoles.access import Role, View, user_of
+from consoles.batches import batches
 from consoles.health import Health
 from consoles.models import Chat
 from consoles.selection import Selection
@@ -61,7 +63,6 @@ def show(
         "section": section,
         "sections": [(name, label) for name, label, least in SECTIONS if role >= least],
         "can_act": role >= Role.OPERATOR,
-        "is_admin": role >= Role.ADMIN,
         "health": health or Health(),
         "dead_letter_count": sum(figures.dead_letters().values()),
         "zone": timezone.get_current_timezone_name(),
@@ -91,6 +92,16 @@ def show_runs(
     )
 
 
+def action(view: View) -> View:
+    """For POST only. After a login it is asked for with a GET, which goes to the page above."""
+
+    @wraps(view)
+    def on_post(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        return view(request, **arguments) if request.method == "POST" else redirect("../")
+
+    return on_post
+
+
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     text = "Bad request."
     if isinstance(exception, DisallowedHost):
@@ -110,8 +121,7 @@ def csv_file(
     def chunks() -> Iterator[str]:
         lines = exports.as_csv(columns, records)
         with timezone.override(zone):  # it is written after the view has returned
-            while chunk := "".join(islice(lines, 500)):
-                yield chunk
+            yield from map("".join, batches(lines))
 
     disposition = {"Content-Disposition": f'attachment; filename="thaipo-{name}.csv"'}
     return StreamingHttpResponse(chunks(), "text/csv; charset=utf-8", headers=disposition)

@@ -2,22 +2,25 @@ from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
 from consoles import audit
 from consoles.access import actor
 from consoles.models import RunRow, Target
-from consoles.pages.frame import show, show_runs
+from consoles.pages.frame import action, show, show_runs
 from consoles.plan import Item
 from consoles.selection import Selection
 from consoles.timeline import timeline
 from thaipo import store
+from thaipo.pipeline.log import Action
 from thaipo.pipeline.requeue import Letter
 
 
 @require_safe
 def messages(request: HttpRequest) -> HttpResponseBase:
-    return show_runs(request, "messages", Selection("all", request.GET))
+    selection = Selection("all", request.GET)
+    is_by_time_alone = selection.chosen.keys() - {"chat"} == {"around"}
+    return show_runs(request, "messages", selection, lambda: {"is_by_time_alone": is_by_time_alone})
 
 
 @require_safe
@@ -25,7 +28,7 @@ def message(request: HttpRequest, event_id: str) -> HttpResponse:
     return show_message(request, runs_of(event_id))
 
 
-@require_POST
+@action
 def reveal(request: HttpRequest, event_id: str) -> HttpResponse:
     runs = runs_of(event_id)
     try:
@@ -45,7 +48,8 @@ def show_message(request: HttpRequest, runs: list[RunRow], **context: Any) -> Ht
     row = runs[-1]
     try:
         letter = Letter.find(row.run)
-        context |= {"timeline": timeline(runs[0].run), "item": Item.of_letter(letter)}
+        context["timeline"] = timeline(runs[0].run)
+        context["has_choices"] = any(map(Item.of_letter(letter).allows, Action))
         row = RunRow.of(letter.run, letter.marker)
     except store.StoreError:
         context["runs"] = runs

@@ -7,8 +7,8 @@ from django.utils.translation import gettext as _
 from django_otp import user_has_device
 
 from consoles.access import Role, actor
-from consoles.audit import Deed
 from consoles.forms import NewOperatorForm, OperatorForm
+from consoles.models import Deed
 from consoles.pages.frame import show
 
 

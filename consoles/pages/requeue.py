@@ -7,17 +7,17 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
 from consoles import bulk, exports
 from consoles.access import actor
 from consoles.formats import link
 from consoles.models import AuditEntry, Preview, RunRow
-from consoles.pages.frame import PAGE_SIZE, show
+from consoles.pages.frame import PAGE_SIZE, action, csv_file, show, wants_csv
 from consoles.plan import Item, Plan, quota_cost
 from consoles.selection import Selection
 from thaipo import store
@@ -32,7 +32,7 @@ FOR_FRESH = {"requeue": Action.REQUEUE, "discard": Action.DISCARD, **LEAVE}
 FOR_OLD = {"deliver_late": Action.DELIVER_LATE, "discard": Action.DISCARD, **LEAVE}
 
 
-@require_POST
+@action
 def begin(request: HttpRequest) -> HttpResponse:
     """For one letter, the ticked ones, or all that match the filters in the query string."""
     selection = Selection("dead", request.GET)
@@ -56,11 +56,17 @@ def begin(request: HttpRequest) -> HttpResponse:
 
 
 @require_safe
-def preview(request: HttpRequest, key: UUID) -> HttpResponse:
+def preview(request: HttpRequest, key: UUID) -> HttpResponseBase:
     shown = get_object_or_404(Preview, pk=key)
     if shown.entry_id:
         return redirect("audit-entry", shown.entry_id)
     plan = plan_of(shown)
+    if wants_csv(request):
+        records = (
+            {"event_id": i.run.event_id, "chat": i.run.chat, "verdict": i.verdict}
+            for i in plan.items
+        )
+        return csv_file("preview", ["event_id", "chat", "verdict"], records)
     late = [item for item in plan.old if item.allows(Action.DELIVER_LATE)]
     return show(
         request,
@@ -78,7 +84,7 @@ def preview(request: HttpRequest, key: UUID) -> HttpResponse:
     )
 
 
-@require_POST
+@action
 def confirm(request: HttpRequest, key: UUID) -> HttpResponse:
     fresh, old = request.POST.get("fresh", "leave"), request.POST.get("old", "leave")
     if fresh not in FOR_FRESH or old not in FOR_OLD:
@@ -96,7 +102,7 @@ def confirm(request: HttpRequest, key: UUID) -> HttpResponse:
     return redirect("audit-entry", shown.entry.pk)
 
 
-@require_POST
+@action
 def cancel(request: HttpRequest, number: int) -> HttpResponse:
     bulk.cancel(actor(request), get_object_or_404(AuditEntry, pk=number))
     return redirect("audit-entry", number)

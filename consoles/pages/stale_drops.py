@@ -21,9 +21,9 @@ CHATS_SHOWN = 5
 
 @require_safe
 def stale_drops(request: HttpRequest) -> HttpResponseBase:
+    selection = Selection("stale", request.GET)
     # Once a counter has been followed, its rows come first.
-    more = dict if request.GET else counters
-    return show_runs(request, "stale-drops", Selection("stale", request.GET), more)
+    return show_runs(request, "stale-drops", selection, dict if selection.chosen else counters)
 
 
 def counters() -> dict[str, Any]:

@@ -5,14 +5,15 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 from redis import RedisError
 
 from consoles import audit
 from consoles.access import actor
-from consoles.health import Health, redis
-from consoles.models import AuditEntry, RunRow, moment
-from consoles.pages.frame import show
+from consoles.health import Health
+from consoles.live import redis
+from consoles.models import AuditEntry, moment
+from consoles.pages.frame import action, show
 from thaipo import store
 from thaipo.pipeline import admission, dispatcher
 from thaipo.settings import config
@@ -32,7 +33,6 @@ def system(request: HttpRequest) -> HttpResponse:
         "system",
         health,
         queued=queued,
-        unsettled=RunRow.objects.filter(outcome="").count(),
         cursor_lag=time.time() - cursor if cursor else None,
         paused_at=moment(health.pause.at) if health.pause else None,
         bulk_actions=AuditEntry.objects.filter(next_stride_at__gte=0),
@@ -40,7 +40,7 @@ def system(request: HttpRequest) -> HttpResponse:
     )
 
 
-@require_POST
+@action
 def pause(request: HttpRequest) -> HttpResponse:
     try:
         audit.set_paused(actor(request), "resume" not in request.POST)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from consoles.batches import batches
 from consoles.models import RunRow, Spend, Tally, ViewCursor
 from consoles.view.record import locked, record
 from thaipo import store
@@ -10,7 +11,6 @@ from thaipo.pipeline import dispatcher, markers
 from thaipo.pipeline.log import Run, Tail
 from thaipo.settings import config
 
-BATCH = 1000
 PROMISED_LAG = 5
 
 
@@ -63,6 +63,5 @@ def add(runs: list[Run]) -> None:
 
 def settle_rows() -> None:
     names = list(RunRow.objects.filter(outcome="").values_list("name", flat=True))
-    for start in range(0, len(names), BATCH):
-        runs = map(Run.named, names[start : start + BATCH])
+    for runs in batches(map(Run.named, names)):
         record([(run, marker) for run in runs if (marker := markers.read(run))])

@@ -56,14 +56,11 @@ class Tallies:
             self.counts[chat, 0, 0, f"dead:{row.reason}"] += change
 
     def save(self) -> None:
-        prices = Price.objects.in_bulk() if self.spend else {}
-
-        def cost(model: str, input_tokens: int, output_tokens: int) -> float:
-            price = prices.get(model)
-            return (input_tokens * price.input + output_tokens * price.output) / 1e6 if price else 0
-
+        prices = defaultdict(lambda: Price("", 0, 0), Price.objects.in_bulk())
         _add_to(Tally, [(*key, amount) for key, amount in self.counts.items()])
-        _add_to(Spend, [(*key, *use, cost(key[2], *use[2:])) for key, use in self.spend.items()])
+        _add_to(
+            Spend, [(*key, *use, prices[key[2]].of(*use[2:])) for key, use in self.spend.items()]
+        )
 
 
 def day_of(timestamp: float) -> str:

@@ -21,11 +21,11 @@ SETTINGS = ("THAIPO_", "LINE_", "OPENAI_", "REDIS_", "DATABASE_", "DJANGO_", "GU
 
 
 def wait_until(condition: Callable[[], T], what: str, timeout: float = 20) -> T:
-    deadline = time.monotonic() + timeout
+    started = time.monotonic()
     while not (result := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - started) > timeout:
             raise TimeoutError(f"waited {timeout} s for {what}")
-        time.sleep(0.02)
+        time.sleep(min(0.02 + waited / 4, 0.25))
     return result
 
 

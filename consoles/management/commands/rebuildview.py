@@ -1,9 +1,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from consoles.audit import Deed
 from consoles.figures import summarise
 from consoles.management.base import ConsoleCommand
+from consoles.models import Deed
 from consoles.view import follow
 from thaipo import store
 

@@ -7,7 +7,7 @@ from django.core.management.base import CommandError
 from consoles.figures import summarise
 from consoles.formats import money
 from consoles.management.base import ConsoleCommand, table
-from consoles.selection import chats_called
+from consoles.models import Chat
 
 
 class Command(ConsoleCommand):
@@ -18,7 +18,7 @@ class Command(ConsoleCommand):
         parser.add_argument("--chat", help="count only the chat with this name or id")
 
     def handle(self, chat: str | None, **options: Any) -> None:
-        chats = chats_called(chat) if chat else [""]
+        chats = [found.id for found in Chat.objects.called(chat)] if chat else [""]
         if len(chats) != 1:
             raise CommandError(f"--chat matches {len(chats)} chats. Give a chat's id.")
         now = summarise(chats[0])

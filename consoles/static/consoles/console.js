@@ -26,6 +26,10 @@ addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (mustWait) detail.swapOverride = "none"; // outages and the badge are still swapped
 });
 
+addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
+  detail.shouldSwap = !isPressing && detail.fragment.textContent !== detail.target.textContent;
+});
+
 addEventListener("htmx:afterRequest", ({ detail }) => show("offline", !detail.successful));
 
 addEventListener("change", ({ target }) => {

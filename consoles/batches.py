@@ -1,0 +1,12 @@
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def batches(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:
+    """Small enough for one query's arguments."""
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch

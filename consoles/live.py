@@ -1,0 +1,19 @@
+"""The console's look into Redis. It is impatient, so that a page opens at once when Redis hangs."""
+
+from contextlib import suppress
+
+from redis import Redis
+
+from thaipo.pipeline.gate import Gate, GateUnreadable
+from thaipo.pipeline.log import Run
+from thaipo.pipeline.record import Record
+from thaipo.settings import REDIS_URL
+
+redis = Redis.from_url(REDIS_URL, socket_timeout=0.5, socket_connect_timeout=0.5)
+gate = Gate(redis)
+
+
+def live_records(chat: str, runs: list[Run]) -> list[Record]:
+    with suppress(GateUnreadable):  # every page says when Redis is out
+        return gate.look(chat, runs)
+    return []

@@ -7,7 +7,7 @@ demo: install redis
 	@.venv/bin/python manage.py demo
 
 test: install redis
-	.venv/bin/python manage.py test --parallel 4 --exclude-tag browser
+	.venv/bin/python manage.py test --parallel 4 --exclude-tag slow
 
 test-all: install redis chromium
 	.venv/bin/python manage.py test --parallel 4

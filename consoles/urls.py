@@ -1,6 +1,6 @@
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LoginView, LogoutView
-from django.urls import path, re_path
+from django.urls import URLPattern, path, re_path
 from django.views.generic import RedirectView
 from django.views.i18n import set_language
 
@@ -21,44 +21,35 @@ from consoles.pages import (
     system,
 )
 
-PAGES: dict[Role, list[tuple[str, View, str]]] = {
-    Role.VIEWER: [
-        ("", overview.overview, "overview"),
-        ("dead/", dead_letters.dead_letters, "dead-letters"),
-        ("stale/", stale_drops.stale_drops, "stale-drops"),
-        ("messages/", messages.messages, "messages"),
-        ("messages/<slug:event_id>/", messages.message, "message"),
-        ("chats/", chats.chats, "chats"),
-        ("chats/<slug:chat_id>/", chats.chat, "chat"),
-        ("system/", system.system, "system"),
-        ("costs/", costs.spending, "costs"),
-        ("audit/", audit.trail, "audit"),
-        ("audit/<int:number>/", audit.entry, "audit-entry"),
-        ("account/", account.account, "account"),
-    ],
-    Role.OPERATOR: [
-        ("requeue/", requeue.begin, "requeue"),
-        ("requeue/<uuid:key>/", requeue.preview, "preview"),
-        ("requeue/<uuid:key>/confirm/", requeue.confirm, "confirm"),
-        ("audit/<int:number>/cancel/", requeue.cancel, "cancel"),
-        ("messages/<slug:event_id>/reveal/", messages.reveal, "reveal"),
-        ("system/pause/", system.pause, "pause"),
-        ("costs/price/", costs.set_price, "price"),
-    ],
-    Role.ADMIN: [
-        ("operators/", operators.operators, "operators"),
-        ("operators/<int:number>/", operators.operator, "operator"),
-    ],
-}
+
+def page(role: Role, route: str, view: View, name: str) -> URLPattern:
+    return path(f"console/{route}", needs(role, view), name=name)
+
 
 log_in = LoginView.as_view(template_name="consoles/login.html", form_class=LoginForm)
 
 urlpatterns = [
-    *(
-        path(f"console/{route}", needs(role, view), name=name)
-        for role, pages in PAGES.items()
-        for route, view, name in pages
-    ),
+    page(Role.VIEWER, "", overview.overview, "overview"),
+    page(Role.VIEWER, "dead/", dead_letters.dead_letters, "dead-letters"),
+    page(Role.VIEWER, "stale/", stale_drops.stale_drops, "stale-drops"),
+    page(Role.VIEWER, "messages/", messages.messages, "messages"),
+    page(Role.VIEWER, "messages/<slug:event_id>/", messages.message, "message"),
+    page(Role.VIEWER, "chats/", chats.chats, "chats"),
+    page(Role.VIEWER, "chats/<slug:chat_id>/", chats.chat, "chat"),
+    page(Role.VIEWER, "system/", system.system, "system"),
+    page(Role.VIEWER, "costs/", costs.spending, "costs"),
+    page(Role.VIEWER, "audit/", audit.trail, "audit"),
+    page(Role.VIEWER, "audit/<int:number>/", audit.entry, "audit-entry"),
+    page(Role.VIEWER, "account/", account.account, "account"),
+    page(Role.OPERATOR, "requeue/", requeue.begin, "requeue"),
+    page(Role.OPERATOR, "requeue/<uuid:key>/", requeue.preview, "preview"),
+    page(Role.OPERATOR, "requeue/<uuid:key>/confirm/", requeue.confirm, "confirm"),
+    page(Role.OPERATOR, "audit/<int:number>/cancel/", requeue.cancel, "cancel"),
+    page(Role.OPERATOR, "messages/<slug:event_id>/reveal/", messages.reveal, "reveal"),
+    page(Role.OPERATOR, "system/pause/", system.pause, "pause"),
+    page(Role.OPERATOR, "costs/price/", costs.set_price, "price"),
+    page(Role.ADMIN, "operators/", operators.operators, "operators"),
+    page(Role.ADMIN, "operators/<int:number>/", operators.operator, "operator"),
     re_path(r"^(?:console)?$", login_not_required(RedirectView.as_view(url="/console/"))),
     path("console/login/", log_in, name="login"),
     path("console/logout/", LogoutView.as_view(), name="logout"),

@@ -2,6 +2,7 @@ import re
 from base64 import b32decode
 from uuid import uuid4
 
+from django.test import tag
 from django_otp.oath import totp
 
 from consoles.urls import urlpatterns
@@ -109,6 +110,7 @@ class AccessTest(ConsoleTest):
         self.assertIn("THAIPO_PUBLIC_URL", stranger.open("/console/login/", Host="other.example"))
 
 
+@tag("slow")
 class AccountsTest(ConsoleTest):
     def log_in(self, name, **fields):
         return Visitor(self.stack.url).log_in(name, **fields)

@@ -13,7 +13,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 MARKUP = "<img src=x onerror='window.ran=1'><script>window.ran=1</script>"
 
 
-@tag("browser")
+@tag("slow")
 class BrowserTest(ConsoleTest):
     @classmethod
     def setUpClass(cls):

@@ -1,6 +1,7 @@
 import json
 
 from aiohttp import web
+from django.test import tag
 
 from tests.harness import StackTest
 from thaipo.simulator.faults import Faults
@@ -30,6 +31,7 @@ class CursorTest(StackTest):
         self.assert_nothing_more_is_posted(event)
 
 
+@tag("slow")
 class AlertTest(StackTest):
     def test_a_burst_of_stale_drops_pages_and_a_failed_delivery_is_retried(self):
         async def accept(request):

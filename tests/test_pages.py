@@ -4,11 +4,14 @@ from datetime import UTC, datetime
 from html import unescape
 from urllib.parse import urlencode
 
+from django.test import tag
+
 from tests.harness import ConsoleTest, text_of
 
 PAGES = ["", "dead/", "stale/", "messages/", "chats/", "system/", "costs/", "audit/", "account/"]
 
 
+@tag("slow")
 class FiguresTest(ConsoleTest):
     variables = {"THAIPO_GATE_WAIT": "1"}
 
@@ -127,6 +130,7 @@ class FiguresTest(ConsoleTest):
         )
 
 
+@tag("slow")
 class SystemTest(ConsoleTest):
     variables = {"THAIPO_GATE_WAIT": "1"}
 

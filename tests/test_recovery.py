@@ -4,6 +4,8 @@ import sqlite3
 import time
 from contextlib import closing
 
+from django.test import tag
+
 from tests.harness import FOREVER, StackTest, text_of
 
 LOG_WITH_A_SLOW_CLOCK = """
@@ -70,6 +72,7 @@ class WorkerLossTest(StackTest):
         self.assert_posted(slow, held)
 
 
+@tag("slow")
 class SlowWorkTest(StackTest):
     def test_work_that_outlasts_its_lease_is_not_started_twice(self):
         event = self.write()
@@ -88,6 +91,7 @@ class SlowWorkTest(StackTest):
         self.assert_posted(event)
 
 
+@tag("slow")
 class BacklogTest(StackTest):
     variables = {"THAIPO_CONCURRENCY": "1"}
 

@@ -4,6 +4,8 @@ import signal
 import subprocess
 import time
 
+from django.test import tag
+
 from tests.harness import ConsoleTest, text_of
 from thaipo import processes
 
@@ -111,6 +113,7 @@ class RequeueTest(ConsoleTest):
         self.status(dead_letters=0, posted=1)
 
 
+@tag("slow")
 class RequeueCommandTest(ConsoleTest):
     def test_it_requeues_only_what_will_post_and_keeps_the_chats_order(self):
         first, second, posted = self.park(), self.park(), self.say()
@@ -183,6 +186,7 @@ class RequeueCommandTest(ConsoleTest):
         self.assert_posted(*events)
 
 
+@tag("slow")
 class PaceTest(ConsoleTest):
     variables = {"THAIPO_REQUEUE_RATE": "4"}
 

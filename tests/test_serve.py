@@ -5,7 +5,7 @@ import subprocess
 
 import psutil
 import urllib3
-from django.test import SimpleTestCase
+from django.test import SimpleTestCase, tag
 
 from tests.harness import Visitor, translations
 from thaipo import processes
@@ -23,6 +23,7 @@ def assert_all_ended(family):
     wait_until(lambda: not any(map(is_running, family)), "every process to end")
 
 
+@tag("slow")
 class ServeTest(SimpleTestCase):
     def setUp(self):
         self.stack = self.enterContext(simulated_stack())

@@ -1,11 +1,16 @@
 """The entry point of `manage.py` and of the `thaipo` command."""
 
+import atexit
+import gc
 import os
 import runpy
 import sys
 
 
 def main() -> None:
+    # By default, collecting garbage among the imports and again at exit is a third of a command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         run()
     except KeyboardInterrupt:

@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -18,7 +18,7 @@ PASSWORD = "a password for the benchmark"
 BUSY_CHAT = f"C{0:032x}"
 YESTERDAY = f"{datetime.now(UTC) - timedelta(days=1):%Y-%m-%dT%H:%M}"
 MESSAGES = 1_000_000
-ROUNDS = 9
+ROUNDS = 25
 
 PAGES = {
     "Overview": "",
@@ -43,6 +43,7 @@ PAGES = {
     "System": "system/",
     "Costs": "costs/",
     "Audit": "audit/",
+    "A bulk action on 10,000 letters": "audit/1/",
     "Operators": "operators/",
 }
 
@@ -53,23 +54,26 @@ class Operator:
         self.session.trust_env = False
         self.get("login/")
         self.post("login/", username="admin", password=PASSWORD)
+        self.post(f"{self.preview()}confirm/", fresh="discard", old="discard")
+        self.post("audit/1/cancel/")
 
     def get(self, path: str) -> None:
         self.session.get(self.url + path, allow_redirects=False).raise_for_status()
 
-    def post(self, path: str, **fields: str) -> str:
+    def post(self, path: str, **fields: str) -> requests.Response:
         token = {"csrfmiddlewaretoken": self.session.cookies["csrftoken"]}
         answer = self.session.post(self.url + path, fields | token)
         answer.raise_for_status()
-        return answer.text
+        return answer
 
-    def preview(self) -> None:
+    def preview(self) -> str:
         page = self.post("requeue/?cause=model_timeout", all="")
-        counts = re.findall(r"<legend>([\d,]+)", page)
+        counts = re.findall(r"<legend>([\d,]+)", page.text)
         assert sum(int(count.replace(",", "")) for count in counts) == 10_000
+        return page.url.removeprefix(self.url)
 
 
-def medians(tasks: list[Callable[[], None]]) -> list[float]:
+def medians(tasks: Sequence[Callable[[], object]]) -> list[float]:
     """In milliseconds. The tasks take turns, so that noise falls on all alike."""
     times: list[list[float]] = [[] for _ in tasks]
     for _ in range(ROUNDS):
@@ -81,11 +85,13 @@ def medians(tasks: list[Callable[[], None]]) -> list[float]:
 
 
 def report(operators: list[Operator]) -> None:
-    tasks = {name: [partial(o.get, path) for o in operators] for name, path in PAGES.items()}
-    tasks["Preview of 10,000 letters"] = [partial(o.preview) for o in operators]
+    tasks: dict[str, Sequence[Callable[[], object]]] = {
+        name: [partial(o.get, path) for o in operators] for name, path in PAGES.items()
+    }
+    tasks["Preview of 10,000 letters"] = [o.preview for o in operators]
     print(f"{'':<32}{'A tenth':>9}{'Full':>9}{'Ratio':>7}")
     for name, pair in tasks.items():
-        small, large = medians(list(pair))
+        small, large = medians(pair)
         print(f"{name:<32}{small:>6.0f} ms{large:>6.0f} ms{large / small:>7.1f}", flush=True)
 
 

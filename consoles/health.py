@@ -1,9 +1,9 @@
-"""How each part is doing, and what an operator who has just been paged should read first."""
+"""How each part is doing, and what every page and command must say when one is out."""
 
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,23 +11,16 @@ from django.db.models import Min, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 from redis import RedisError
 
-from consoles import wording
-from consoles.formats import away, clock, duration, link, number
+from consoles.formats import away, clock, duration
 from consoles.live import live_records, redis
 from consoles.models import Quota, RunRow, ViewCursor, moment
-from consoles.selection import Selection
 from consoles.view import follow
 from thaipo import store
 from thaipo.pipeline import pause, presence, staleness
 from thaipo.pipeline.log import Run
-from thaipo.pipeline.markers import Outcome
 from thaipo.translation.usage import Call
-
-SLOW = timedelta(minutes=1)
-RECENT = timedelta(hours=1)
 
 
 class Problem(NamedTuple):
@@ -125,48 +118,6 @@ class Health:
             return _("The oldest message waiting is already stale.")
         words = _("Waiting messages start to turn stale at %(time)s, in %(left)s.")
         return words % {"time": clock(at), "left": away(at)} + " " + self.command_warning()
-
-    def problems(self) -> Iterator[Problem]:
-        """The most urgent first."""
-        yield from self.outages()
-        causes = Selection("dead", {}).causes()
-        for cause, _total, count in causes:
-            if count:
-                words = ngettext(
-                    "%(count)s dead letter can still be posted. %(cause)s.",
-                    "%(count)s dead letters can still be posted. %(cause)s.",
-                    count,
-                ) % {"count": number(count), "cause": wording.explain(cause).what}
-                yield Problem(words, link("dead-letters", cause=cause, verdict="will_post"))
-
-        if self.retrying:
-            run, call = self.retrying
-            words = _("A translation is being retried. %s.") % wording.explain(call.failure).what
-            yield Problem(words, reverse("message", args=[run.event_id]), "warn")
-        if self.quota and self.quota.failure:
-            yield Problem(f"{wording.explain(self.quota.failure).what}.", reverse("system"))
-        if self.waiting_since and not self.pause and timezone.now() - self.waiting_since > SLOW:
-            words = _("A message has been waiting for %s.") % away(self.waiting_since)
-            yield Problem(words, link("messages", outcome="unsettled"), "warn")
-        since = (timezone.now() - RECENT).replace(microsecond=0)
-        if count := RunRow.objects.filter(outcome=Outcome.STALE, ended_at__gte=since).count():
-            words = ngettext(
-                "%s message was dropped as stale in the last hour.",
-                "%s messages were dropped as stale in the last hour.",
-                count,
-            ) % number(count)
-            yield Problem(words, link("stale-drops", since=since), "warn")
-        if self.quota and self.quota.is_low:
-            yield Problem(
-                _("LINE's push quota is down to %s.") % self.quota.left, reverse("costs"), "warn"
-            )
-        if count := sum(total - fresh for _cause, total, fresh in causes):
-            words = ngettext(
-                "%s dead letter is too old to requeue, and awaits your choice.",
-                "%s dead letters are too old to requeue, and await your choice.",
-                count,
-            ) % number(count)
-            yield Problem(words, link("dead-letters", verdict="will_be_dropped"), "warn")
 
 
 def lag_warning(lag: float | None) -> str:

@@ -8,6 +8,7 @@ from consoles.charts import RANGES, Charts
 from consoles.health import Health
 from consoles.models import Spend
 from consoles.pages.frame import show
+from consoles.problems import problems
 from consoles.view.tallies import day_of
 
 
@@ -21,7 +22,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "overview",
         "overview",
         health,
-        problems=list(health.problems()),
+        problems=list(problems(health)),
         charts=Charts(chosen),
         ranges={name: label for name, (label, *_) in RANGES.items()},
         range=chosen,

@@ -1,0 +1,62 @@
+"""What an operator who has just been paged should read first."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from consoles import wording
+from consoles.formats import away, link, number
+from consoles.health import Health, Problem
+from consoles.models import RunRow
+from consoles.selection import Selection
+from thaipo.pipeline.markers import Outcome
+
+SLOW = timedelta(minutes=1)
+RECENT = timedelta(hours=1)
+
+
+def problems(health: Health) -> Iterator[Problem]:
+    """The most urgent first."""
+    yield from health.outages()
+    causes = Selection("dead", {}).causes()
+    for cause, _total, count in causes:
+        if count:
+            words = ngettext(
+                "%(count)s dead letter can still be posted. %(cause)s.",
+                "%(count)s dead letters can still be posted. %(cause)s.",
+                count,
+            ) % {"count": number(count), "cause": wording.explain(cause).what}
+            yield Problem(words, link("dead-letters", cause=cause, verdict="will_post"))
+
+    if health.retrying:
+        run, call = health.retrying
+        words = _("A translation is being retried. %s.") % wording.explain(call.failure).what
+        yield Problem(words, reverse("message", args=[run.event_id]), "warn")
+    if health.quota and health.quota.failure:
+        yield Problem(f"{wording.explain(health.quota.failure).what}.", reverse("system"))
+    if health.waiting_since and not health.pause and timezone.now() - health.waiting_since > SLOW:
+        words = _("A message has been waiting for %s.") % away(health.waiting_since)
+        yield Problem(words, link("messages", outcome="unsettled"), "warn")
+    since = (timezone.now() - RECENT).replace(microsecond=0)
+    if count := RunRow.objects.filter(outcome=Outcome.STALE, ended_at__gte=since).count():
+        words = ngettext(
+            "%s message was dropped as stale in the last hour.",
+            "%s messages were dropped as stale in the last hour.",
+            count,
+        ) % number(count)
+        yield Problem(words, link("stale-drops", since=since), "warn")
+    if health.quota and health.quota.is_low:
+        yield Problem(
+            _("LINE's push quota is down to %s.") % health.quota.left, reverse("costs"), "warn"
+        )
+    if count := sum(total - fresh for _cause, total, fresh in causes):
+        words = ngettext(
+            "%s dead letter is too old to requeue, and awaits your choice.",
+            "%s dead letters are too old to requeue, and await your choice.",
+            count,
+        ) % number(count)
+        yield Problem(words, link("dead-letters", verdict="will_be_dropped"), "warn")

@@ -15,7 +15,7 @@ BURST_MINUTES = 5
 
 def check() -> None:
     since = timezone.now() - timedelta(minutes=BURST_MINUTES)
-    drops = RunRow.objects.filter(outcome="stale", ended_at__gte=since).count()
+    drops = RunRow.objects.dropped_since(since).count()
     sent = SentAlert.objects.filter(name="stale_burst")
     if (drops >= BURST) == sent.exists():
         return

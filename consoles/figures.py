@@ -42,13 +42,14 @@ def dead_letters() -> dict[str, int]:
 
 def summarise(chat: str = "") -> Summary:
     counts = totals([chat])[chat]
+    runs = RunRow.objects.filter(chat=chat) if chat else RunRow.objects.all()
     return Summary(
         dead_letters=counts["dead"],
         stale_drops=counts[Outcome.STALE],
         posted=counts[Outcome.POSTED],
         skipped=counts[Outcome.SKIPPED],
         discarded=counts[Outcome.DISCARDED],
-        unsettled=RunRow.objects.filter(outcome="", **{"chat": chat} if chat else {}).count(),
+        unsettled=runs.unsettled().count(),
         stepped_over=counts["stepped_over"],
         possible_duplicates=counts["twice"],
         bill=costs.total(Spend.objects.filter(chat=chat)),

@@ -51,7 +51,7 @@ class Health:
 
     @cached_property
     def unsettled(self) -> QuerySet[RunRow]:
-        return RunRow.objects.filter(outcome="")
+        return RunRow.objects.unsettled()
 
     @cached_property
     def longest_waiting(self) -> list[RunRow]:

@@ -12,7 +12,6 @@ from consoles.batches import batches
 from consoles.formats import number
 from consoles.models import Chat, Quota, RunRow
 from consoles.selection import Selection
-from thaipo import store
 from thaipo.pipeline.log import Action, Run
 from thaipo.pipeline.requeue import Letter, Verdict, verdict
 
@@ -92,7 +91,7 @@ def _is_gone(item: Item) -> bool:
 
 
 def find(event_id: str) -> Letter | None:
-    row = RunRow.objects.filter(event_id=store.safe_id(event_id)).order_by("number").last()
+    row = RunRow.objects.of_event(event_id).last()
     return Letter.find(row.run) if row else None
 
 

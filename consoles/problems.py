@@ -13,7 +13,6 @@ from consoles.formats import away, link, number
 from consoles.health import Health, Problem
 from consoles.models import RunRow
 from consoles.selection import Selection
-from thaipo.pipeline.markers import Outcome
 
 SLOW = timedelta(minutes=1)
 RECENT = timedelta(hours=1)
@@ -42,7 +41,7 @@ def problems(health: Health) -> Iterator[Problem]:
         words = _("A message has been waiting for %s.") % away(health.waiting_since)
         yield Problem(words, link("messages", outcome="unsettled"), "warn")
     since = (timezone.now() - RECENT).replace(microsecond=0)
-    if count := RunRow.objects.filter(outcome=Outcome.STALE, ended_at__gte=since).count():
+    if count := RunRow.objects.dropped_since(since).count():
         words = ngettext(
             "%s message was dropped as stale in the last hour.",
             "%s messages were dropped as stale in the last hour.",

@@ -51,7 +51,7 @@ class When(forms.DateTimeField):
 
 
 def _by_age(lookup: str, is_command: bool, now: float) -> Q:
-    oldest = -staleness.time_left(0, now, is_command=is_command, spare=staleness.SPARE)
+    oldest = now - staleness.promised_for(is_command)
     # `in`, because SQLite uses no index for a bare boolean.
     return Q(is_command__in=[is_command], **{lookup: moment(oldest)})
 

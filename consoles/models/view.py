@@ -9,6 +9,7 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from consoles import wording
+from thaipo import store
 from thaipo.pipeline import requeue, staleness
 from thaipo.pipeline.log import Run
 from thaipo.pipeline.markers import Marker, Outcome
@@ -50,6 +51,18 @@ class Chat(models.Model):
         return self.name or f"{kind} {self.id[:9]}"
 
 
+class RunRows(models.QuerySet["RunRow"]):
+    def of_event(self, event_id: str) -> Self:
+        """Its runs, first to last. The id may be as LINE or an operator gave it."""
+        return self.filter(event_id=store.safe_id(event_id)).order_by("number")
+
+    def unsettled(self) -> Self:
+        return self.filter(outcome="")
+
+    def dropped_since(self, at: datetime) -> Self:
+        return self.filter(outcome=Outcome.STALE, ended_at__gte=at)
+
+
 class RunRow(models.Model):
     event_id = models.TextField()
     number = models.IntegerField()
@@ -66,6 +79,8 @@ class RunRow(models.Model):
     is_command = models.BooleanField(default=False)
     ticket = models.IntegerField(default=0)
     stepped_over = models.BooleanField(default=False)
+
+    objects = RunRows.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["event_id", "number"], name="one_row_a_run")]
@@ -113,10 +128,7 @@ class RunRow(models.Model):
     @property
     def postable_until(self) -> datetime:
         """When a requeue stops being promised to post."""
-        origin = self.sent_at.timestamp()
-        return moment(
-            staleness.time_left(origin, 0, is_command=self.is_command, spare=staleness.SPARE)
-        )
+        return moment(self.sent_at.timestamp() + staleness.promised_for(self.is_command))
 
     @property
     def explanation(self) -> wording.Explanation:

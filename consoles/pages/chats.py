@@ -34,7 +34,7 @@ def chat(request: HttpRequest, chat_id: str) -> HttpResponse:
     chat = get_object_or_404(Chat, pk=chat_id)
     runs = RunRow.objects.filter(chat=chat)
     recent = list(runs.order_by("-sent_at")[:RECENT_RUNS])
-    live = live_records(chat.id, [row.run for row in runs.filter(outcome="")[:RECENT_RUNS]])
+    live = live_records(chat.id, [row.run for row in runs.unsettled()[:RECENT_RUNS]])
     tickets = [(record, wording.STATES[record.state]) for record in live if not record.marker]
     return show(
         request,

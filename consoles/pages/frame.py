@@ -55,7 +55,6 @@ def show(
     template: str,
     section: str,
     health: Health | None = None,
-    status: int = 200,
     **context: Any,
 ) -> HttpResponse:
     role = Role.of(user_of(request))
@@ -67,7 +66,7 @@ def show(
         "dead_letter_count": sum(figures.dead_letters().values()),
         "zone": timezone.get_current_timezone_name(),
     }
-    return render(request, f"consoles/{template}.html", context, status=status)
+    return render(request, f"consoles/{template}.html", context)
 
 
 def show_runs(

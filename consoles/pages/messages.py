@@ -38,7 +38,7 @@ def reveal(request: HttpRequest, event_id: str) -> HttpResponse:
 
 
 def runs_of(event_id: str) -> list[RunRow]:
-    if runs := list(RunRow.objects.filter(event_id=event_id).order_by("number")):
+    if runs := list(RunRow.objects.of_event(event_id)):
         return runs
     raise Http404
 

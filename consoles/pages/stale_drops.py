@@ -13,7 +13,6 @@ from consoles.formats import link
 from consoles.models import Chat, RunRow
 from consoles.pages.frame import show_runs
 from consoles.selection import Selection
-from thaipo.pipeline.markers import Outcome
 
 WINDOWS = [timedelta(hours=1), timedelta(days=1), timedelta(weeks=1)]
 CHATS_SHOWN = 5
@@ -29,7 +28,7 @@ def stale_drops(request: HttpRequest) -> HttpResponseBase:
 def counters() -> dict[str, Any]:
     """Groups of lines. Each line has a count for each window, and the link to its rows."""
     starts = [(timezone.now() - window).replace(microsecond=0) for window in WINDOWS]
-    drops = RunRow.objects.filter(outcome=Outcome.STALE, ended_at__gte=starts[-1])
+    drops = RunRow.objects.dropped_since(starts[-1])
     windows = {
         f"in_{i}": Count("ended_at", filter=Q(ended_at__gte=at)) for i, at in enumerate(starts)
     }

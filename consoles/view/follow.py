@@ -13,28 +13,25 @@ from thaipo.settings import config
 
 PROMISED_LAG = 5
 
+OnProgress = Callable[[int], object] | None
+
 
 class Follower:
     def __init__(self) -> None:
         self.recent, self.deep = Tail(), Tail()
 
-    def catch_up(self, on_progress: Callable[[int], object] = lambda count: None) -> None:
+    def catch_up(self, on_progress: OnProgress = None) -> None:
         started, cursor = store.now(), position()
         if cursor is None:  # the view has been emptied
             self.recent = Tail()
         settle_rows()
-        for runs in self.recent.pages(cursor - config.sweep_overlap if cursor else 0):
-            add(runs)
-            self.recent.done_with(runs)
-            on_progress(len(runs))
+        add_new(self.recent, cursor - config.sweep_overlap if cursor else 0, on_progress)
         with locked() as row:
             if row.at == cursor:
                 row.at = started
 
     def look_back(self) -> None:
-        for runs in self.deep.pages(dispatcher.deep_start(store.now())):
-            add(runs)
-            self.deep.done_with(runs)
+        add_new(self.deep, dispatcher.deep_start(store.now()))
 
 
 def position() -> float | None:
@@ -46,7 +43,7 @@ def lag() -> float | None:
     return max(0, time.time() - at) if (at := position()) else None
 
 
-def rebuild(on_progress: Callable[[int], object]) -> None:
+def rebuild(on_progress: OnProgress) -> None:
     """Chats keep their names. A dispatcher may go on running meanwhile."""
     with locked() as cursor:
         cursor.at = None
@@ -55,13 +52,17 @@ def rebuild(on_progress: Callable[[int], object]) -> None:
     Follower().catch_up(on_progress)
 
 
-def add(runs: list[Run]) -> None:
-    rows = RunRow.objects.filter(event_id__in=[run.event_id for run in runs])
-    known = set(rows.values_list("event_id", "number"))
-    record([(run, markers.read(run)) for run in runs if (run.event_id, run.number) not in known])
+def add_new(tail: Tail, since: float, on_progress: OnProgress = None) -> None:
+    for runs in tail.pages(since):
+        rows = RunRow.objects.filter(event_id__in=[run.event_id for run in runs])
+        known = set(rows.values_list("event_id", "number"))
+        record([(r, markers.read(r)) for r in runs if (r.event_id, r.number) not in known])
+        tail.done_with(runs)
+        if on_progress:
+            on_progress(len(runs))
 
 
 def settle_rows() -> None:
-    names = list(RunRow.objects.filter(outcome="").values_list("name", flat=True))
+    names = list(RunRow.objects.unsettled().values_list("name", flat=True))
     for runs in batches(map(Run.named, names)):
         record([(run, marker) for run in runs if (marker := markers.read(run))])

@@ -24,3 +24,8 @@ def time_left(
     """
     start = origin if is_command or overridden_at is None else max(origin, overridden_at)
     return start + limit(is_command) * (1 - spare) - now
+
+
+def promised_for(is_command: bool) -> float:
+    """The greatest age at which a requeue is promised to post."""
+    return time_left(0, 0, is_command=is_command, spare=SPARE)

@@ -7,7 +7,6 @@ from consoles import audit, exports
 from consoles.management.base import ConsoleCommand, table
 from consoles.models import RunRow
 from consoles.timeline import timeline
-from thaipo import store
 
 
 class Command(ConsoleCommand):
@@ -19,7 +18,7 @@ class Command(ConsoleCommand):
         parser.add_argument("--reveal", action="store_true", help="show its text too (audited)")
 
     def handle(self, event_id: str, reveal: bool, **options: Any) -> None:
-        first = RunRow.objects.filter(event_id=store.safe_id(event_id)).order_by("number").first()
+        first = RunRow.objects.of_event(event_id).first()
         if not first:
             raise CommandError("No such event.")
         steps = [(step.run, exports.stamp(step.at), step.text) for step in timeline(first.run)]

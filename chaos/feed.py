@@ -39,13 +39,15 @@ class Feed:
                 now, seed = time.time() - self.started_at, self.rng.getrandbits(32)
                 for message in bursts(self.simulator, self.rate * STRETCH, STRETCH, seed):
                     message.at += now
-                    senders.create_task(self._send(message))
+                    senders.create_task(self._send_in_time(message))
                 await asyncio.sleep(STRETCH)
 
-    async def _send(self, message: Message) -> None:
+    async def _send_in_time(self, message: Message) -> None:
         await asyncio.sleep(self.started_at + message.at - time.time())
-        if not self.rate:
-            return
+        if self.rate:
+            await self._send(message)
+
+    async def _send(self, message: Message) -> None:
         event = self.simulator.line.say(message.chat, SPEAKER, message.text)
         self.tamper(message, event)
         self.messages.append(message)

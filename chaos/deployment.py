@@ -14,9 +14,9 @@ from typing import Any
 import psutil
 from redis import Redis, RedisError
 
-from chaos.pager import Pager
 from thaipo import processes
 from thaipo.simulator.model import time_by_length
+from thaipo.simulator.pager import Pager
 from thaipo.simulator.stack import Stack, simulated_stack
 
 PARTS = ("redis", "web", "worker", "dispatcher")

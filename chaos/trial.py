@@ -41,10 +41,7 @@ class Trial:
         self.must_park: dict[str, str] = {}  # causes, by event id
         self.healed_at = 0.0
         self._log_start = deployment.stack.log.stat().st_size
-        self._pages, self._all_clears = (
-            len(deployment.pager.pages),
-            len(deployment.pager.all_clears),
-        )
+        self._pages = len(deployment.pager.pages)
         for faults in (deployment.line.faults, deployment.model.faults):
             faults.faults.clear()
             faults.requests.clear()
@@ -131,22 +128,27 @@ class Trial:
 
     def await_page(self, about: str) -> None:
         """Returns once a second page has had time to come."""
-        pages = self.deployment.pager.pages
 
         def is_paged() -> bool:
-            return any(page.mentions(about) for page in pages[self._pages :])
+            return any(mentions(page, about) for page in self._new_pages("failure"))
 
         if self.expect(is_paged, f"a page about the {about}", PAGE_TIME):
             self.deployment.sleep(SECOND_PAGE_TIME)
 
     def require_no_second_page(self) -> None:
-        titles = [page.title for page in self.deployment.pager.pages[self._pages :]]
+        titles = [page["title"] for page in self._new_pages("failure")]
         self.require(len(titles) < 2, f"more than one page: {titles}")
 
     def await_all_clear(self) -> None:
-        pager = self.deployment.pager
-        if pager.pages[self._pages :]:
-            self.expect(lambda: pager.all_clears[self._all_clears :], "an all-clear", PAGE_TIME)
+        """For this fault's own page: an earlier fault's may end meanwhile."""
+
+        def titles(kind: str) -> set[str]:
+            return {page["title"].partition(": ")[2] for page in self._new_pages(kind)}
+
+        self.expect(lambda: titles("failure") <= titles("success"), "an all-clear", PAGE_TIME)
+
+    def _new_pages(self, kind: str) -> list[dict[str, str]]:
+        return [page for page in self.deployment.pager.pages[self._pages :] if page["type"] == kind]
 
     def _postable(self) -> list[Message]:
         return [m for event, m in self.feed.by_event.copy().items() if event not in self.must_park]
@@ -168,3 +170,7 @@ def posted_at(message: Message) -> float:
     """0 until it is posted."""
     answer = translate(message.text)
     return next((post.at for post in message.chat.posts if post.text == answer), 0)
+
+
+def mentions(page: dict[str, str], word: str) -> bool:
+    return word in f"{page['title']} {page['message']}".lower()

@@ -21,12 +21,12 @@ from consoles.alerts.ledger import Ledger
 from consoles.live import Vitals
 from consoles.models import Quota
 from tests.harness import FOREVER, ConsoleTest, text_of
-from tests.pager import SECRET, Pager
 from thaipo import processes
 from thaipo.health import Probe
 from thaipo.pipeline.gate import Outage, Step
 from thaipo.pipeline.presence import Presence
 from thaipo.pipeline.refusals import Refusals
+from thaipo.simulator.pager import SECRET, Pager
 
 DOCS = Path(__file__).parent.parent / "docs"
 DEAD_LETTERS = "Dead letters can still be posted: The model rejected the request"

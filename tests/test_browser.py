@@ -8,7 +8,7 @@ from django.test import tag
 from playwright.sync_api import expect, sync_playwright
 
 from tests.harness import PASSWORD, ConsoleTest, text_of, translations
-from tests.pager import Pager
+from thaipo.simulator.pager import Pager
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 MARKUP = "<img src=x onerror='window.ran=1'><script>window.ran=1</script>"

@@ -3,7 +3,7 @@
 import time
 
 from chaos.deployment import PARTS, Deployment
-from chaos.trial import Trial
+from chaos.trial import Trial, mentions
 
 # With calls of a second, the worker's slots are the messages a second that it can sustain.
 CALL_TIME = 1
@@ -23,8 +23,8 @@ def wrong_clock(trial: Trial) -> None:
     event, message = next(iter(trial.feed.by_event.items()))
     logged_at = int(next(deployment.store.glob(f"log/**/*.{event}.*")).name.split(".")[0]) / 1e6
     trial.require(abs(logged_at - message.acknowledged_at) > 500, "the clock was not wrong")
-    pages = deployment.pager.pages  # the clock stays wrong from one seed to the next
-    trial.expect(lambda: any(page.mentions("clock") for page in pages), "a page about the clock")
+    pager = deployment.pager  # the clock stays wrong from one seed to the next
+    trial.expect(lambda: any(mentions(p, "clock") for p in pager.pages), "a page about the clock")
 
 
 def overload(trial: Trial) -> None:

@@ -20,8 +20,9 @@ lint: install
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 
+# One part: make bench ARGS="--only order"
 bench: install redis
-	@.venv/bin/python -m benchmarks.steady
+	@.venv/bin/python -m benchmarks.compare $(ARGS)
 
 bench-console: install redis
 	@.venv/bin/python -m benchmarks.console

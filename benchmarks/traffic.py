@@ -28,12 +28,19 @@ class Verdict:
     added_delays: list[float]
 
 
-def bursts(simulator: Simulator, total: int, seconds: float, seed: int) -> list[Message]:
-    """Bursts of one to five messages, each in a new chat. One message in seven is a paragraph."""
+def bursts(
+    simulator: Simulator, total: int, seconds: float, seed: int, returning: bool = False
+) -> list[Message]:
+    """Bursts of one to five messages, each in a new chat, or about ten in each returning one.
+
+    One message in seven is a paragraph.
+    """
     rng, numbers = random.Random(seed), count()
+    regulars = [simulator.line.group(SPEAKER) for _ in range(total // 30 + 1) if returning]
     messages: list[Message] = []
     while len(messages) < total:
-        chat, at = simulator.line.group(SPEAKER), rng.uniform(0, seconds)
+        chat = rng.choice(regulars) if regulars else simulator.line.group(SPEAKER)
+        at = rng.uniform(0, seconds)
         for _ in range(min(rng.randint(1, 5), total - len(messages))):
             words = (
                 f"{PARAGRAPH} {PARAGRAPH[:40]}"

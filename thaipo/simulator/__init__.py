@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Coroutine
 from concurrent.futures import Future
+from ssl import SSLContext
 from threading import Thread
 from typing import Any, Self, TypeVar
 
@@ -55,13 +56,13 @@ class Simulator:
     def deliver(self, *events: Event, is_redelivery: bool = False) -> int | None:
         return self.run(self.webhooks.deliver(*events, is_redelivery=is_redelivery))
 
-    def serve(self, app: web.Application) -> str:
+    def serve(self, app: web.Application, tls: SSLContext | None = None) -> str:
         """Returns the app's URL, on a free port."""
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         self.run(runner.setup())
-        self.run(web.TCPSite(runner, "127.0.0.1", 0, backlog=2048).start())
+        self.run(web.TCPSite(runner, "127.0.0.1", 0, backlog=2048, ssl_context=tls).start())
         self._runners.append(runner)
-        return f"http://127.0.0.1:{runner.addresses[0][1]}"
+        return f"{'https' if tls else 'http'}://127.0.0.1:{runner.addresses[0][1]}"
 
     async def _close(self) -> None:
         for runner in self._runners:

@@ -64,14 +64,16 @@ class Faults:
     async def _answer(
         self, request: web.Request, handler: Handler, seen: Request
     ) -> web.StreamResponse:
-        text = seen.path + json.dumps(self.subject(seen.body), ensure_ascii=False)
-        fault = next((f for f in self.faults if f.hits < f.times and f.matching in text), None)
-        if not fault:
+        active = [fault for fault in self.faults if fault.hits < fault.times]
+        text = seen.path + json.dumps(self.subject(seen.body), ensure_ascii=False) if active else ""
+        if not (fault := next((fault for fault in active if fault.matching in text), None)):
             return await handler(request)
 
         fault.hits += 1
         while time.time() < seen.at + fault.delay:
             await asyncio.sleep(0.01)
+        if fault.status and isinstance(fault.body, bytes):
+            return web.Response(body=fault.body, status=fault.status, headers=fault.headers)
         if fault.status:
             return web.json_response(fault.body, status=fault.status, headers=fault.headers)
         response = await handler(request)

@@ -5,9 +5,9 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any, TypeVar
 
 import urllib3
@@ -99,8 +99,10 @@ class Stack:
 
 
 @contextmanager
-def simulated_stack() -> Iterator[Stack]:
-    with TemporaryDirectory(prefix="thaipo-") as folder, Simulator() as simulator:
+def simulated_stack(keep_in: str | None = None) -> Iterator[Stack]:
+    """Its data folder goes with it, unless it is to be kept."""
+    data = nullcontext(mkdtemp(dir=keep_in)) if keep_in else TemporaryDirectory(prefix="thaipo-")
+    with data as folder, Simulator() as simulator:
         stack = Stack(simulator, Path(folder))
         try:
             yield stack

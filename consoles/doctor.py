@@ -17,7 +17,7 @@ from consoles.health import CLOCK_TOLERANCE
 from consoles.models import Quota
 from thaipo import store
 from thaipo.failures import Failure, describe_database_error
-from thaipo.line import client
+from thaipo.line import channel, client
 from thaipo.pipeline import presence
 from thaipo.redis_pool import redis
 from thaipo.settings import config
@@ -64,14 +64,14 @@ def token() -> str:
 def webhook() -> str:
     set_it = "In the Developers Console, set the webhook URL to https://YOUR-HOST/webhook."
     try:
-        found = client.webhook()
+        found = channel.webhook()
     except Failure as failure:
         raise (Broken(set_it) if failure.detail == "HTTP 404" else failure) from None
     if urlsplit(found.endpoint).path != "/webhook":
         raise Broken(f"LINE has {found.endpoint!r}. {set_it}")
     if not found.active:
         raise Broken("In the Developers Console, turn on Use webhook.")
-    if (test := client.test_webhook()).success:
+    if (test := channel.test_webhook()).success:
         return f"LINE reached {found.endpoint}."
     remedy = {403: "Check LINE_CHANNEL_SECRET."}.get(
         test.status_code, "Start `serve`, and check the proxy or tunnel and its certificate."

@@ -42,7 +42,18 @@ WITH_A_SLOW_CLOCK = """
 import runpy, time
 true_time = time.time
 time.time = lambda: true_time() - {}
-runpy.run_module("gunicorn", run_name="__main__")
+runpy.run_module({!r}, run_name="__main__")
+"""
+# Logs an event so many seconds from now, and tells Redis nothing.
+LOG_UNSEEN = """
+import time
+from thaipo import store
+from thaipo.pipeline.ingest import first_run
+from thaipo.pipeline.log import DELIVERIES, Delivery
+raw = {!r}
+run = first_run(raw, 0, time.time() + {})
+store.become(store.Role.INGEST)
+DELIVERIES.append((), run.name, Delivery(run.chat, raw))
 """
 
 _numbers = count()
@@ -81,7 +92,9 @@ class StackTest(SimpleTestCase):
     def setUpClass(cls):
         super().setUpClass()
         cls.stack = cls.enterClassContext(simulated_stack())
-        cls.stack.environment |= {"THAIPO_RETRY_DELAY": "0.1"} | cls.variables
+        # Tests stall calls in order to count them, which a hedge would make a matter of timing.
+        defaults = {"THAIPO_RETRY_DELAY": "0.1", "THAIPO_HEDGE_SHARE": "0"}
+        cls.stack.environment |= defaults | cls.variables
         cls.simulator = cls.stack.simulator
         cls.line, cls.model = cls.simulator.line, cls.simulator.model
         cls.model.thinking_time = lambda text: 0

@@ -200,7 +200,7 @@ class S3Test(Contract, SimpleTestCase):
         root = self.url.rpartition("/")[2]
         short = f"<Contents><Key>{root}/a</Key></Contents>"
         empty = f"<NextContinuationToken>{root}/b</NextContinuationToken>"
-        self.enterContext(patch("thaipo.store.hedging.Hedge.is_due", return_value=False))
+        self.enterContext(patch("thaipo.hedge.Hedge.afford", return_value=False))
         for content in (short, empty):
             self.proxy.add("list-type", times=1, answer=page.format(content).encode())
 

@@ -29,7 +29,7 @@ class ClusterTest(OnPostgres):
             "web": [
                 python,
                 "-c",
-                WITH_A_SLOW_CLOCK.format(90),
+                WITH_A_SLOW_CLOCK.format(90, "gunicorn"),
                 *options,
                 "--bind",
                 address,

@@ -1,5 +1,6 @@
 """Quick cases of what `make chaos` does under traffic."""
 
+import json
 import signal
 import sys
 import time
@@ -13,7 +14,7 @@ import psutil
 from django.test import SimpleTestCase, tag
 
 from chaos.faults.kills import owner_of
-from tests.harness import WITH_A_SLOW_CLOCK, StackTest, text_of
+from tests.harness import LOG_UNSEEN, WITH_A_SLOW_CLOCK, StackTest, text_of
 from thaipo import processes
 from thaipo.store.errors import Unavailable
 from thaipo.store.folder import Folder
@@ -76,6 +77,16 @@ class OutagePauseTest(StackTest):
     def test_line_being_down_spends_no_attempt_and_keeps_the_order(self):
         outage = self.down(self.line)
         self.assert_backlog_survives(outage, self.line, "posting", "line_unavailable")
+
+    def test_pushes_that_fail_while_replies_work_park_nothing(self):
+        outage = self.line.faults.add("/push", status=503)
+        event = self.say(ago=21 * 60)
+        self.wait_for_pause("posting", "on a push")
+        self.wait(lambda: outage.hits > 3, "more probes")
+        self.assertTrue(self.redis.exists("thaipo:outages"))
+        outage.lift()
+
+        self.assert_posted(event)
 
     def test_a_backlog_that_goes_stale_is_dropped_during_the_pause(self):
         for server, step in [(self.model, "translating"), (self.line, "posting")]:
@@ -164,12 +175,25 @@ class ClockTest(StackTest):
     def skew(self):
         return float(self.redis.get(f"thaipo:skew:{self.whose}") or 0)
 
+    def test_a_wrong_clock_does_not_make_an_expired_token_pass_for_a_used_one(self):
+        self.addCleanup(self.restart, "worker")
+        self.stack.stop("worker")
+        self.stack.start(
+            "worker", [sys.executable, "-c", WITH_A_SLOW_CLOCK.format(600, "thaipo"), "worker"]
+        )
+        events = [self.write(ago=90), self.write(ago=89)]
+        for event, web_clock in zip(events, (0, 600), strict=True):
+            del self.line.reply_tokens[event["replyToken"]]
+            self.manage("shell", "-c", LOG_UNSEEN.format(json.dumps(event), web_clock - 89))
+
+        self.assert_posted(*events)
+
     def test_a_slow_host_that_cannot_reach_redis_is_found_and_reported(self):
         self.whose, nowhere = "log", f"unix://{self.stack.folder}/nowhere"
         self.stack.stop("web")
         self.addCleanup(self.restart, "web")
         options = [*processes.GUNICORN[3:], "--bind", self.stack.address, "thaipo.wsgi"]
-        command = [sys.executable, "-c", WITH_A_SLOW_CLOCK.format(600), *options]
+        command = [sys.executable, "-c", WITH_A_SLOW_CLOCK.format(600, "gunicorn"), *options]
         self.stack.start("web", command, REDIS_URL=nowhere)
         self.wait(self.stack.is_up, "the web server")
         event = self.say()

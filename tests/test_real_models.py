@@ -262,7 +262,8 @@ class ChatModelTest(StackTest):
 
         async def bounded(upstream, body):
             response = await pass_on(upstream, body | bounds)
-            answers[body["messages"][-1]["content"]] = json.loads(response.body)
+            if not body.get("stream"):
+                answers[body["messages"][-1]["content"]] = json.loads(response.body)
             return response
 
         self.enterContext(patch.object(self.model, "_pass_on", bounded))
@@ -288,6 +289,18 @@ class ChatModelTest(StackTest):
         said = [answers[text_of(event)]["choices"][0]["message"]["content"] for event in events]
         self.assertEqual([post.text for post in self.chat.posts], [text.strip() for text in said])
         self.assertEqual([self.calls(event) for event in events], [1, 1, 1])
+
+    def test_its_stream_gives_what_its_whole_answer_does(self):
+        self.addCleanup(self.restart, "worker")
+        answers = self.answers(min_new_tokens=5, exponential_decay_length_penalty=[5, 3.0])
+        text = "Good morning to all of you, and how are you today?"
+        whole = self.command(text)
+        self.chat = self.line.group("Speaker A")
+        self.restart("worker", THAIPO_HEDGE_SHARE="0.08")
+
+        self.assertEqual(self.command(text), whole)
+        self.assertTrue(self.model.calls_for(text)[-1].body["stream"])
+        self.assert_billed(answers, dead_letters=0)
 
     def test_an_answer_that_it_cuts_off_is_billed_and_parked_but_not_posted(self):
         answers = self.answers(min_new_tokens=3, max_new_tokens=3)

@@ -6,18 +6,7 @@ from contextlib import closing
 
 from django.test import tag
 
-from tests.harness import FOREVER, StackTest, text_of
-
-LOG_WITH_A_SLOW_CLOCK = """
-import time
-from thaipo import store
-from thaipo.pipeline.ingest import first_run
-from thaipo.pipeline.log import DELIVERIES, Delivery
-raw = {!r}
-run = first_run(raw, 0, time.time() - 600)
-store.become(store.Role.INGEST)
-DELIVERIES.append((), run.name, Delivery(run.chat, raw))
-"""
+from tests.harness import FOREVER, LOG_UNSEEN, StackTest, text_of
 
 
 class WorkerLossTest(StackTest):
@@ -113,6 +102,19 @@ class BacklogTest(StackTest):
         self.wait(is_posted_under_load, "the lost job", timeout=15)
         self.assert_posted(lost)
 
+    def test_a_chats_backlog_goes_on_when_its_cap_is_raised(self):
+        self.addCleanup(self.restart, "worker")
+        self.restart("worker", THAIPO_CHAT_CONCURRENCY="1", THAIPO_CONCURRENCY="9")
+        first, stall = self.say_slowly()
+        waiting = self.say()
+        state = f"thaipo:run:{waiting['webhookEventId']}.1", "state"
+        self.wait(lambda: self.redis.hget(*state) == b"waiting", "it to meet the cap")
+        self.stack.parts["worker"].kill()
+        stall.lift()
+        self.restart("worker")
+
+        self.assert_posted(first, waiting)
+
 
 class OutageTest(StackTest):
     def test_losing_one_record_does_not_stop_its_chat(self):
@@ -192,7 +194,7 @@ class OutageTest(StackTest):
 
     def test_a_deep_sweep_finds_the_entry_of_a_host_whose_clock_is_far_behind(self):
         event = self.write()
-        self.manage("shell", "-c", LOG_WITH_A_SLOW_CLOCK.format(json.dumps(event)))
+        self.manage("shell", "-c", LOG_UNSEEN.format(json.dumps(event), -600))
         self.redis.flushall()
 
         self.assert_posted(event)

@@ -13,8 +13,8 @@ from tests.s3_proxy import proxy_to
 from thaipo import pools
 from thaipo.redis_pool import InTurn
 from thaipo.simulator.stack import wait_until
-from thaipo.store import Unavailable, breaker, hedging
-from thaipo.store.hedging import Hedge, call_by
+from thaipo.store import Unavailable, breaker
+from thaipo.store.hedging import call_by, for_reads
 
 
 class HedgingTest(SimpleTestCase):
@@ -28,14 +28,16 @@ class HedgingTest(SimpleTestCase):
         return call_by(time.monotonic() + patience, self.threads, lambda: next(tries)(), hedge)
 
     def test_the_second_try_answers_for_a_slow_first(self):
-        self.assertEqual(self.call(self.released.wait, lambda: "second", hedge=Hedge()), "second")
+        self.assertEqual(
+            self.call(self.released.wait, lambda: "second", hedge=for_reads()), "second"
+        )
 
     def test_a_second_try_that_fails_leaves_the_first_to_answer(self):
         def fail():
             self.threads.submit(self.released.set)  # on this thread, once it has failed
             raise OSError
 
-        self.assertIs(self.call(self.released.wait, fail, hedge=Hedge()), True)
+        self.assertIs(self.call(self.released.wait, fail, hedge=for_reads()), True)
 
     def test_a_call_that_is_still_queued_at_its_deadline_never_starts(self):
         started = []
@@ -47,18 +49,29 @@ class HedgingTest(SimpleTestCase):
         self.threads.shutdown()
         self.assertEqual(started, [])
 
-    def test_a_store_that_is_always_slow_gets_a_tenth_more_reads(self):
-        hedge = Hedge()
-        self.assertAlmostEqual(sum(hedge.is_due(True) for _ in range(10_000)), 1000, delta=10)
+    def test_what_is_always_slow_gets_its_share_of_hedges_and_no_more(self):
+        hedge, hedges = for_reads(), 0
+        for _ in range(10_000):
+            hedges += hedge.afford()
+            hedge.note(5)
+        self.assertAlmostEqual(hedges, 1000, delta=3)
 
-    def test_the_delay_settles_near_the_95th_percentile(self):
-        hedge = Hedge()
+    def test_a_calm_spell_saves_up_only_a_few_hedges(self):
+        hedge = for_reads()
+        for _ in range(10_000):
+            hedge.note(0.01)
+        self.assertEqual(sum(hedge.afford() for _ in range(100)), 10)
+
+    def test_the_delay_follows_recent_calls_within_its_bounds(self):
+        hedge = for_reads()
         for n in range(5000):
-            hedge.is_due(n * 37 % 100 * 0.003 > hedge.delay)
-        self.assertAlmostEqual(hedge.delay, 0.285, delta=0.05)
+            hedge.note(n * 37 % 100 * 0.003)
+        self.assertAlmostEqual(hedge.delay, 1.25 * 0.27)
 
-        self.assertFalse(any(hedge.is_due(False) for _ in range(1000)))
-        self.assertEqual(hedge.delay, hedging.SHORTEST_DELAY)
+        for wait, delay in [(0.001, 0.05), (5, 0.7)]:
+            for _ in range(100):
+                hedge.note(wait)
+            self.assertEqual(hedge.delay, delay)
 
 
 class BreakerTest(SimpleTestCase):
@@ -119,8 +132,7 @@ class PoolTest(SimpleTestCase):
         self.assertEqual(len(set(self.ports(5))), 1)
 
     def test_a_bounded_number_of_connections_take_turns(self):
-        with self.assertLogs("urllib3", "WARNING"):
-            self.burst(8)
+        self.burst(8)
         ports = self.ports(6)
         self.assertEqual((len(set(ports)), ports[3:]), (3, ports[:3]))
 

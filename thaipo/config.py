@@ -92,6 +92,7 @@ class Config(BaseModel):
     openai_base_url: WebUrl = OPENAI_URL
     openai_api_key: Token | None = None
     model_timeout: Seconds = 30
+    hedge_share: Annotated[float, Field(ge=0, le=1)] = 0.08
 
     speech_model: str = "gpt-transcribe"
     speech_base_url: WebUrl | None = None

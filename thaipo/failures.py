@@ -33,9 +33,11 @@ class Failure(Exception):
     """`detail` reaches logs and SQL, so it never repeats an answer, which may quote a chat."""
 
     def __init__(self, cause: Cause, detail: str = "") -> None:
-        super().__init__(f"{cause} {detail}".strip())
         self.cause = cause
         self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.detail}".strip()
 
 
 class Permanent(Failure):

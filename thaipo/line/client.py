@@ -1,26 +1,32 @@
-"""Calls to LINE's Messaging API, and what their answers mean."""
+"""Calls to LINE's Messaging API, and what their answers mean.
+
+They are plain requests: the SDK would cost each process 60 MB, and each post a millisecond.
+"""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from functools import cache
 from threading import Lock
-from typing import Any
+from typing import NamedTuple
 from urllib.parse import quote
+from uuid import uuid4
 
 import gevent
 import msgspec
-import urllib3.exceptions
 from cachetools import TTLCache, cached
-from linebot.v3 import messaging
 
-from thaipo import pools
+from thaipo import outbound
 from thaipo.failures import Cause, Failure, Passing, Permanent
 from thaipo.settings import config
 
+API = config.line_api_url or "https://api.line.me"
+CONTENT_API = config.line_api_url or "https://api-data.line.me"
+HEADERS = {"Authorization": f"Bearer {config.line_channel_access_token}"}
 TIMEOUT = 5
 CONTENT_TIMEOUT = 20
+LARGEST_ANSWER = 2**20
+ON_A_PUSH = " on a push"
 
 
 class Post(msgspec.Struct, frozen=True):
@@ -37,10 +43,12 @@ class Facts(msgspec.Struct, rename="camel"):
     count: int | None = None
     value: int | None = None
     total_usage: int = 0
-    endpoint: str = ""
-    active: bool = False
-    success: bool = False
-    status_code: int = 0
+
+
+class _Answer(NamedTuple):
+    status: int
+    data: bytes
+    date: str | None
 
 
 class InDoubt(Passing):
@@ -61,50 +69,46 @@ class AlreadyAccepted(Exception):
 
 def reply(token: str, post: Post) -> list[str]:
     """Returns the bubbles' message ids, as `push` does."""
-    request = messaging.ReplyMessageRequest(reply_token=token, messages=_messages(post))
-    return _sent_ids(_call(_api().reply_message_with_http_info, request))
+    return _send("reply", {"replyToken": token}, post, {})
 
 
 def push(chat: str, post: Post, retry_key: str) -> list[str]:
-    request = messaging.PushMessageRequest(to=chat, messages=_messages(post))
-    return _sent_ids(_call(_api().push_message_with_http_info, request, x_line_retry_key=retry_key))
+    try:
+        return _send("push", {"to": chat}, post, {"X-Line-Retry-Key": retry_key})
+    except Passing as failure:
+        failure.detail += ON_A_PUSH
+        raise
 
 
-def probe() -> None:
-    """A reply that can reach nobody."""
+def probe(detail: str) -> None:
+    """A post that can reach nobody, by the route whose failure had this detail."""
     with suppress(InvalidReplyToken, AlreadyAccepted):
-        reply("0" * 32, Post(["."]))
+        if detail.endswith(ON_A_PUSH):
+            push("", Post([]), str(uuid4()))
+        else:
+            reply("0" * 32, Post(["."]))
 
 
 def display_name(chat: str, user: str) -> str:
     """Empty if LINE will not say. Only the member endpoints know people who are not friends."""
     with suppress(Permanent):
-        if chat == user:
-            return _look_up(_api().get_profile_with_http_info, user).display_name
-        if chat.startswith("R"):
-            return _look_up(_api().get_room_member_profile_with_http_info, chat, user).display_name
-        return _look_up(_api().get_group_member_profile_with_http_info, chat, user).display_name
+        path = f"profile/{user}" if chat == user else f"{_path_of(chat)}/member/{user}"
+        return _look_up(path).display_name
     return ""
 
 
 def group_name(chat: str) -> str:
-    is_group = chat.startswith("C")
-    return _look_up(_api().get_group_summary_with_http_info, chat).group_name if is_group else ""
+    return _look_up(f"group/{chat}/summary").group_name if chat.startswith("C") else ""
 
 
 def member_count(chat: str) -> int | None:
     """What one push to the chat costs in quota."""
-    if chat.startswith("C"):
-        return _look_up(_api().get_group_member_count_with_http_info, chat).count
-    if chat.startswith("R"):
-        return _look_up(_api().get_room_member_count_with_http_info, chat).count
-    return 1
+    return _look_up(f"{_path_of(chat)}/members/count").count if chat.startswith(("C", "R")) else 1
 
 
 def quota() -> tuple[int | None, int]:
     """The month's limit, if there is one, and how much has been used."""
-    limit = _look_up(_api().get_message_quota_with_http_info).value
-    return limit, _look_up(_api().get_message_quota_consumption_with_http_info).total_usage
+    return _look_up("message/quota").value, _look_up("message/quota/consumption").total_usage
 
 
 @cached(TTLCache(1, ttl=2), lock=Lock())
@@ -118,98 +122,80 @@ def quota_is_spent() -> bool:
 
 def account() -> tuple[str, float]:
     """The Official Account's name, and the time by LINE's clock."""
-    answer = _call(_api().get_bot_info_with_http_info)
-    date = answer.headers.get("Date")
-    return _facts(answer).display_name, parsedate_to_datetime(date).timestamp() if date else 0
-
-
-def webhook() -> Facts:
-    return _look_up(_api().get_webhook_endpoint_with_http_info)
-
-
-def test_webhook() -> Facts:
-    """Has LINE send an empty delivery to the webhook URL."""
-    return _look_up(_api().test_webhook_endpoint_with_http_info)
+    answer = _call("info")
+    now = parsedate_to_datetime(answer.date).timestamp() if answer.date else 0
+    return _facts(answer).display_name, now
 
 
 def content(message_id: str, limit: int) -> bytes | None:
-    """Up to `limit` bytes, or None if it is gone. The SDK's own call would buffer any amount."""
-    host = config.line_api_url or "https://api-data.line.me"
-    with _reaching_line(CONTENT_TIMEOUT):
-        response = _api().api_client.rest_client.pool_manager.request(
-            "GET",
-            f"{host}/v2/bot/message/{quote(message_id, safe='')}/content",
-            headers={"Authorization": f"Bearer {config.line_channel_access_token}"},
-            preload_content=False,
-        )
-        with response:
-            data: bytes = response.read(limit)
-    if response.status == 202:
-        raise Passing(Cause.AUDIO_NOT_READY)
-    if response.status not in (200, 404, 410):
-        raise _meaning(response.status, "", response.headers)
-    return data if response.status == 200 else None
-
-
-@cache
-def _api() -> Any:
-    settings = messaging.Configuration(
-        host=config.line_api_url, access_token=config.line_channel_access_token
-    )
-    settings.retries = False
-    settings.connection_pool_maxsize = config.concurrency
-    api = messaging.MessagingApi(messaging.ApiClient(settings))
-    pools.fifo(api.api_client.rest_client.pool_manager)
-    return api
-
-
-def _messages(post: Post) -> list[Any]:
-    sender = messaging.Sender(name=post.name) if post.name else None
-    messages = [messaging.TextMessage(text=text, sender=sender) for text in post.bubbles]
-    messages[0].quote_token = post.quote_token or None
-    return messages
-
-
-def _sent_ids(answer: Any) -> list[str]:
-    """The post has landed, so an odd answer must not raise."""
-    return re.findall(r'"id"\s*:\s*"(\w{1,48})"', answer.raw_data.decode(errors="replace"))
-
-
-def _look_up(method: Callable[..., Any], *arguments: str) -> Facts:
+    """Up to `limit` bytes, or None if it is gone."""
+    path = f"message/{quote(message_id, safe='')}/content"
     try:
-        return _facts(_call(method, *arguments))
+        answer = _call(path, host=CONTENT_API, limit=limit, timeout=CONTENT_TIMEOUT)
+    except Permanent as refusal:
+        if refusal.detail in ("HTTP 404", "HTTP 410"):
+            return None
+        raise
+    if answer.status == 202:
+        raise Passing(Cause.AUDIO_NOT_READY)
+    return answer.data
+
+
+def _path_of(chat: str) -> str:
+    return f"room/{chat}" if chat.startswith("R") else f"group/{chat}"
+
+
+def _send(route: str, address: dict[str, str], post: Post, headers: dict[str, str]) -> list[str]:
+    sender = {"sender": {"name": post.name}} if post.name else {}
+    messages = [{"type": "text", "text": text, **sender} for text in post.bubbles]
+    if post.quote_token:
+        messages[0]["quoteToken"] = post.quote_token
+    body = msgspec.json.encode({**address, "messages": messages})
+    answer = _call(f"message/{route}", body, headers | {"Content-Type": "application/json"})
+    # The post has landed, so an odd answer must not raise.
+    return re.findall(r'"id"\s*:\s*"(\w{1,48})"', answer.data.decode(errors="replace"))
+
+
+def _look_up(path: str) -> Facts:
+    try:
+        return _facts(_call(path))
     except AlreadyAccepted:
         raise Passing(Cause.LINE_UNAVAILABLE, "HTTP 409") from None
 
 
-def _facts(answer: Any) -> Facts:
+def _facts(answer: _Answer) -> Facts:
     try:
-        return msgspec.json.decode(answer.raw_data, type=Facts)
+        return msgspec.json.decode(answer.data, type=Facts)
     except ValueError:
         raise Passing(Cause.LINE_UNAVAILABLE, "an unexpected answer") from None
 
 
-def _call(method: Callable[..., Any], *arguments: object, **headers: str) -> Any:
-    with _reaching_line(TIMEOUT):
-        # Unparsed, because the SDK raises on a 200 whose body it did not expect.
-        return method(*arguments, **headers, _preload_content=False, _request_timeout=TIMEOUT)
-
-
-@contextmanager
-def _reaching_line(timeout: float) -> Iterator[None]:
+def _call(
+    path: str,
+    body: bytes = b"",
+    headers: Mapping[str, str] = {},
+    host: str = API,
+    limit: int = LARGEST_ANSWER,
+    timeout: float = TIMEOUT,
+) -> _Answer:
     try:
-        with gevent.Timeout(timeout, InDoubt(Cause.LINE_UNAVAILABLE, "no answer in time")):
-            yield
-    except messaging.ApiException as error:
-        raise _meaning(error.status, error.body or "", error.headers or {}) from None
-    except urllib3.exceptions.ConnectTimeoutError:
+        with (
+            gevent.Timeout(timeout, InDoubt(Cause.LINE_UNAVAILABLE, "no answer in time")),
+            outbound.request(host, f"/v2/bot/{path}", {**HEADERS, **headers}, body) as response,
+        ):
+            status, data = response.status_code, outbound.read(response, limit)
+    except outbound.NEVER_SENT:
         raise Passing(Cause.LINE_UNAVAILABLE, "cannot connect") from None
-    except urllib3.exceptions.HTTPError:
+    except outbound.BROKEN:
         raise InDoubt(Cause.LINE_UNAVAILABLE, "the connection broke") from None
+    if status >= 300:
+        retry_after = outbound.header(response, "Retry-After")
+        raise meaning(status, data.decode(errors="replace"), retry_after)
+    return _Answer(status, data, outbound.header(response, "Date"))
 
 
-def _meaning(status: int, body: str, headers: Mapping[str, str]) -> Exception:
-    detail, retry_after = f"HTTP {status}", headers.get("Retry-After")
+def meaning(status: int, body: str, retry_after: str | None = None) -> Exception:
+    detail = f"HTTP {status}"
     match status:
         case 400 if "Invalid reply token" in body:
             return InvalidReplyToken()

@@ -142,6 +142,8 @@ def read_event(raw: str) -> Event:
 
 def _around_deep_events(delivery: str) -> list[str]:
     """The text before, between and after them. A parser would recurse, and fail as a whole."""
+    if delivery.count("{") + delivery.count("[") <= DEEPEST_EVENT:
+        return [delivery]
     parts, part_start, event_start, is_too_deep = [], 0, 0, False
     depth = -2  # an event is inside the delivery and its list
     for token in _TOKEN.finditer(delivery):

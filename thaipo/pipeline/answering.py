@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from thaipo import store
@@ -19,6 +19,7 @@ from thaipo.pipeline.posting import Draft
 from thaipo.pipeline.withdrawal import Withdrawal
 from thaipo.settings import config
 from thaipo.translation import model, speech
+from thaipo.translation.race import race
 from thaipo.translation.usage import Call
 from thaipo.translation.words import has_words
 
@@ -70,9 +71,12 @@ def obey(talk: Conversation) -> str:
 def translate(talk: Conversation, draft: Draft, text: str) -> str:
     context = talk.context()
     draft.name, request = context.speaker, model.Request(text, context)
-    call = request.estimate(time.time())
-    with billed(talk, call, len(text) / UNIT_CHARACTERS):
-        return request.send(call)
+
+    def attempt(on_token: Callable[[], None]) -> str:
+        with billed(talk, call := request.estimate(time.time()), len(text) / UNIT_CHARACTERS):
+            return request.send(call, on_token)
+
+    return race(attempt, request.hedge)
 
 
 def transcribe(talk: Conversation, audio: Audio) -> str:
@@ -111,14 +115,16 @@ def corrects_a_post(talk: Conversation) -> bool:
 @contextmanager
 def billed(talk: Conversation, call: Call, units: float) -> Iterator[None]:
     """A call is on the bill before it starts, in case this worker never sees it end."""
-    record = talk.record
-    record.progress.calls.append(call)
-    allowance = talk.gate.spend(record, math.ceil(units))
-    if allowance is not Allowance.GRANTED:
-        record.progress.calls.pop()
-        if allowance is Allowance.JUST_REACHED:
-            raise Decline(Notice.ALLOWANCE, answers.ALLOWANCE_REACHED)
-        raise Skip(Notice.ALLOWANCE)
+    (calls := talk.record.progress.calls).append(call)
+    try:
+        match talk.gate.spend(talk.record, math.ceil(units)):
+            case Allowance.JUST_REACHED:
+                raise Decline(Notice.ALLOWANCE, answers.ALLOWANCE_REACHED)
+            case Allowance.SPENT:
+                raise Skip(Notice.ALLOWANCE)
+    except BaseException:  # it was never made
+        calls.remove(call)
+        raise
     try:
         yield
     except Failure as failure:

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from threading import Condition
 
@@ -27,7 +26,6 @@ STEPS = {
     Cause.LINE_UNAVAILABLE: Step.POSTING,
     Cause.LINE_TOKEN_REFUSED: Step.POSTING,
 }
-PROBES: dict[Step, Callable[[], None]] = {Step.TRANSLATING: model.probe, Step.POSTING: client.probe}
 
 _throttled: dict[Step, TTLCache[str, bool]] = {step: TTLCache(100, ttl=2) for step in Step}
 
@@ -40,7 +38,8 @@ def explains(failure: Failure, chat: str, gate: Gate) -> bool:
         return True
     if failure.detail.startswith("HTTP 429"):
         _throttled[step][chat] = True
-    evidence = failure if len(_throttled[step]) >= THROTTLED_CHATS else _shared_probe(step)
+    is_throttled = len(_throttled[step]) >= THROTTLED_CHATS
+    evidence = failure if is_throttled else _shared_probe(step, failure.detail)
     if evidence:
         _pause(step, evidence, gate)
     return evidence is not None
@@ -48,7 +47,8 @@ def explains(failure: Failure, chat: str, gate: Gate) -> bool:
 
 def look_again(step: Step, gate: Gate) -> None:
     with suppress(GateUnreadable):
-        if failure := _probe(step):
+        outage = gate.outages().get(step)
+        if outage and (failure := _probe(step, outage.detail)):
             _pause(step, failure, gate, is_new=False)
         elif gate.end_outage(step):
             _throttled[step].clear()
@@ -62,14 +62,17 @@ def _pause(step: Step, failure: Failure, gate: Gate, is_new: bool = True) -> Non
         logger.error("outage.began step=%s cause=%r", step, str(failure))
 
 
-def _probe(step: Step) -> Failure | None:
+def _probe(step: Step, detail: str) -> Failure | None:
     """Any answer that is about the request itself shows that the service is there."""
     try:
-        PROBES[step]()
+        if step is Step.POSTING:
+            client.probe(detail)
+        else:
+            model.probe()
     except Failure as failure:
         return failure if failure.cause in STEPS else None
     return None
 
 
 # Runs that fail together ask once.
-_shared_probe = cached(TTLCache(len(Step), ttl=0.05), condition=Condition())(_probe)
+_shared_probe = cached(TTLCache(100, ttl=0.05), condition=Condition())(_probe)

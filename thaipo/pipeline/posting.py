@@ -21,6 +21,7 @@ from thaipo.settings import config
 # LINE honours a reply token for about a minute from receipt, and 20 minutes from the event.
 FRESH_FROM_RECEIPT = 45
 FRESH_FROM_SENDING = 20 * 60
+CLOCK_SLACK = 5
 # How long another poster, which used the token first, gets to write its marker.
 MARKER_PATIENCE = 2
 
@@ -44,14 +45,15 @@ class Draft(store.Private):
 
 def begin(record: Record, event: Event, source: Run, claim: Claim | None) -> Draft:
     """A draft without its text."""
-    # The web host's clock may be off, but it came after it was sent and before it had a ticket.
-    received_at = max(source.origin, min(source.logged_at, record.passage.admitted_at))
+    # Any clock may be off, but it came after it was sent and before it had a ticket.
+    admitted_at, stated = record.passage.admitted_at, (source.origin, source.logged_at)
+    received_at = max((at for at in stated if at < admitted_at + CLOCK_SLACK), default=admitted_at)
     fresh_until = min(received_at + FRESH_FROM_RECEIPT, source.origin + FRESH_FROM_SENDING)
     reply_until = fresh_until if event.reply_token else 0
     # A redelivery gets this far only if Redis has lost its guard, or never saw the first delivery.
     was_in_doubt = claim.reply_in_doubt if claim else event.is_redelivery
     record.reply_in_doubt |= was_in_doubt
-    is_fresh = min(record.run.logged_at, record.passage.admitted_at) < reply_until
+    is_fresh = min(record.run.logged_at, admitted_at) < reply_until
     record.progress.had_reply_token = is_fresh or bool(claim and was_in_doubt)
     return Draft(source.chat, event.address, event.quote_token, event.reply_token, reply_until)
 
@@ -86,7 +88,7 @@ class Poster:
     def post_first_part(self) -> Marker | None:
         """Returns the run's marker if another poster turns out to have written one."""
         draft, patience = self.draft, 0
-        if time.time() < draft.reply_until:
+        if min(self.clocks()) < draft.reply_until:
             if self.reply():
                 self.record.reply_in_doubt, draft.route = False, "reply"
                 return None
@@ -112,6 +114,7 @@ class Poster:
         def reply(post: Post) -> None:
             self.record.bubble_ids += client.reply(self.draft.reply_token, post)
 
+        clocks = self.clocks()
         try:
             self.send(reply, self.compose())
         except client.InDoubt:
@@ -119,10 +122,15 @@ class Poster:
             raise
         except client.InvalidReplyToken:
             self.record.progress.fresh_token_refused = not self.record.reply_in_doubt
-            return self.record.reply_in_doubt  # it is too fresh to have expired, so it was used
+            # If it is too fresh to have expired, it was used.
+            return self.record.reply_in_doubt and max(clocks) < self.draft.reply_until
         except client.BadRequest:
             return False
         return True
+
+    def clocks(self) -> list[float]:
+        """The time here, and by Redis when the run's turn came. Either may be wrong."""
+        return [time.time(), self.record.passage.released_at or time.time()]
 
     def push(self, post: Post, part: int) -> None:
         retry_key = uuid5(RETRY_KEYS, f"{self.record.run.event_id}/{part}")

@@ -14,10 +14,11 @@ from botocore.parsers import ResponseParserError
 from urllib3.exceptions import HTTPError
 
 from thaipo.forking import per_process
+from thaipo.hedge import Hedge
 from thaipo.periodic import jittered
 from thaipo.store.breaker import Breaker
 from thaipo.store.errors import Unavailable
-from thaipo.store.hedging import Hedge, call_by
+from thaipo.store.hedging import call_by, for_reads
 from thaipo.store.s3_client import CONNECTIONS, new_client
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class S3:
         self._client = per_process(self._connect)
         self._threads = per_process(partial(ThreadPoolExecutor, CONNECTIONS, "s3"))
         self._breaker = per_process(partial(Breaker, url))
-        self._gets, self._listings = Hedge(), Hedge()
+        self._gets, self._listings = for_reads(), for_reads()
         self._clock_offset: float | None = None
 
     def create(self) -> None:

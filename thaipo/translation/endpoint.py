@@ -4,53 +4,91 @@ Each is one pooled POST. The openai SDK's pool gets slower with each call in fli
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import gevent
 import msgspec
-import urllib3
 
-from thaipo import pools
+from thaipo import outbound
 from thaipo.failures import Cause, Failure, Passing, Permanent
+from thaipo.outbound import Response
 from thaipo.settings import config
 
 LARGEST_ANSWER = 2**20
+# Each token of a stream comes in some hundreds of bytes.
+LARGEST_STREAM = 16 * LARGEST_ANSWER
 
 T = TypeVar("T")
 
-_http = pools.fifo(urllib3.PoolManager(maxsize=config.concurrency, retries=False))
+
+class StreamRefused(Permanent):
+    """The refusal speaks of streaming, so it may be of that alone."""
 
 
-def post(url: str, key: str | None, body: bytes, content_type: str, schema: type[T]) -> T:
-    headers = {"Content-Type": content_type} | ({"Authorization": f"Bearer {key}"} if key else {})
+@contextmanager
+def post(base_url: str, path: str, key: str | None, body: bytes, kind: str) -> Iterator[Response]:
+    """Yields a 200, with one deadline for the call and for reading it."""
+    headers = {"Content-Type": kind} | ({"Authorization": f"Bearer {key}"} if key else {})
     timeout = Passing(Cause.MODEL_TIMEOUT, f"no answer in {config.model_timeout:g} s")
     try:
-        # One deadline for the whole call: a socket's timeout starts again with every byte.
         with (
             gevent.Timeout(config.model_timeout, timeout),
-            _http.request("POST", url, body, headers=headers, preload_content=False) as response,
+            outbound.request(base_url, path, headers, body) as response,
         ):
-            data = response.read(LARGEST_ANSWER)
-    except urllib3.exceptions.HTTPError as error:
+            if response.status_code != 200:
+                raise _meaning(response)
+            yield response
+    except outbound.BROKEN as error:
         raise Passing(Cause.MODEL_UNAVAILABLE, type(error).__name__) from None
-    if response.status != 200:
-        raise _meaning(response, data)
-    if len(data) == LARGEST_ANSWER:
+
+
+def whole(response: Response, schema: type[T]) -> T:
+    check_size(data := outbound.read(response, LARGEST_ANSWER))
+    return _decode(data, schema)
+
+
+def check_size(answer: bytes) -> None:
+    if len(answer) >= LARGEST_ANSWER:
         raise Permanent(Cause.ANSWER_CUT_OFF, "it is over 1 MiB")
+
+
+def is_stream(response: Response) -> bool:
+    return (outbound.header(response, "Content-Type") or "").startswith("text/event-stream")
+
+
+def events(response: Response, schema: type[T]) -> Iterator[T | None]:
+    """Each event of a stream as it comes, and None for the word that it is over."""
+    size = 0
+    while line := response.readline(b"\n"):
+        if (size := size + len(line)) > LARGEST_STREAM:
+            raise Permanent(Cause.ANSWER_CUT_OFF, "its stream is over 16 MiB")
+        if (data := line.startswith(b"data:") and line[5:].strip()) == b"[DONE]":
+            with gevent.Timeout(0.1, False):  # only a response that has ended frees its connection
+                outbound.read(response, 100)
+            yield None
+            return
+        if data:
+            yield _decode(data, schema)
+
+
+def _decode(data: bytes, schema: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=schema)
     except ValueError:
         raise Passing(Cause.MODEL_UNAVAILABLE, "the answer is not in OpenAI's format") from None
 
 
-def _meaning(response: urllib3.BaseHTTPResponse, data: bytes) -> Failure:
+def _meaning(response: Response) -> Failure:
     # Only the error's codes: its message may quote the chat.
+    status, data = response.status_code, outbound.read(response, LARGEST_ANSWER)
     codes = re.findall(rb'"(?:code|param)"\s*:\s*"([a-z_.]{1,40})"', data)[:2]
-    detail = " ".join([f"HTTP {response.status}", *map(bytes.decode, codes)])
-    if response.status in (401, 402, 403):
+    detail = " ".join([f"HTTP {status}", *map(bytes.decode, codes)])
+    if status in (401, 402, 403):
         return Permanent(Cause.MODEL_KEY_REFUSED, detail)
-    if response.status == 404:
+    if status == 404:
         return Permanent(Cause.MODEL_NOT_FOUND, detail)
-    if response.status in (408, 409, 429) or response.status >= 500:
-        return Passing(Cause.MODEL_UNAVAILABLE, detail, response.headers.get("Retry-After"))
-    return Permanent(Cause.MODEL_REJECTED, detail)
+    if status in (408, 409, 429) or status >= 500:
+        return Passing(Cause.MODEL_UNAVAILABLE, detail, outbound.header(response, "Retry-After"))
+    return (StreamRefused if b"stream" in data.lower() else Permanent)(Cause.MODEL_REJECTED, detail)

@@ -46,7 +46,8 @@ def transcribe(audio: bytes, extension: str, call: Call) -> str:
         {"model": config.speech_model, "file": (f"voice.{extension}", audio)}
     )
     try:
-        answer = endpoint.post(f"{base_url()}/audio/transcriptions", key, *form, _Transcription)
+        with endpoint.post(base_url(), "/audio/transcriptions", key, *form) as response:
+            answer = endpoint.whole(response, _Transcription)
     except Permanent as refusal:
         raise Permanent(Cause.SPEECH_REJECTED, refusal.detail) from None
     if answer.usage:

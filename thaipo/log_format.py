@@ -3,6 +3,11 @@
 import logging
 import re
 
+FORMAT = "%(asctime)s %(levelname)s %(name)s %(message)s"
+
+# Under gevent, asking for the thread makes one up for each greenlet that logs.
+logging.logThreads = False
+
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029]")
 
 

@@ -1,29 +1,25 @@
 import fcntl
+import json
 import logging
 import os
 import signal
 import socket
+import sys
 import time
-from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from functools import partial
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from typing import Any
 
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError
 from django.core.management.commands import migrate
 from django.db import OperationalError, connection
-from redis import RedisError
 
-from thaipo import processes, store
+from thaipo import processes, store, supervisor
 from thaipo.failures import describe_database_error
-from thaipo.redis_pool import redis
 from thaipo.settings import DATA_DIR, REDIS_SOCKET, config
+from thaipo.supervisor import Part
 
 logger = logging.getLogger(__name__)
-
-REDIS_START_TIME = 30
 
 
 def address(text: str) -> tuple[str, int]:
@@ -33,59 +29,40 @@ def address(text: str) -> tuple[str, int]:
     return host, int(port)
 
 
-class Child:
-    def __init__(self, name: str, command: Sequence[str], **options: Any) -> None:
-        self.name = name
-        self.spawn = partial(processes.spawn, command, **options)
-        self.process = self.spawn()
-
-    def revive(self) -> None:
-        if (status := self.process.poll()) is not None:
-            logger.error("serve.restarting part=%s status=%d", self.name, status)
-            self.process = self.spawn()
-
-    def close(self) -> None:
-        processes.stop(self.process)
-
-
 class Command(BaseCommand):
     help = "Run the web server, a worker and the dispatcher, and Redis unless REDIS_URL is set."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--bind", type=address, default="127.0.0.1:8000", metavar="HOST:PORT")
+        parser.add_argument("--await-sql", action="store_true", help=SUPPRESS)
 
-    def handle(self, bind: tuple[str, int], **options: Any) -> None:
-        signals: list[int] = []
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, lambda number, frame: signals.append(number))
+    def handle(self, bind: tuple[str, int], await_sql: bool, **options: Any) -> None:
+        if await_sql:
+            while not try_to_migrate():
+                time.sleep(3)
+            return
 
+        signal.pthread_sigmask(signal.SIG_BLOCK, supervisor.STOP)  # until it can handle them
         store.verify_or_exit()
-        # Unwinds in reverse, so webhooks are still kept while the worker drains.
-        with ExitStack() as stack:
-            listener = listen(*bind)
-            children = [] if config.redis_url else [start_redis(stack)]
-            stack.enter_context(listener)
-            is_migrated = try_to_migrate()
-            host, port = bind[0], listener.getsockname()[1]
-            url = f"http://{'127.0.0.1' if host in ('0.0.0.0', '[::]') else host}:{port}"
-            links = {"THAIPO_PUBLIC_URL": config.public_url or url}  # for its alerts
-            web = [*processes.GUNICORN, "--bind", f"fd://{listener.fileno()}", "thaipo.wsgi"]
-            parts: list[tuple[str, list[str], dict[str, Any]]] = [
-                ("web", web, {"pass_fds": [listener.fileno()]}),
-                ("worker", [*processes.THAIPO, "worker"], {}),
-                ("dispatcher", [*processes.THAIPO, "dispatcher"], {"env": os.environ | links}),
-            ]
-            for name, command, spawn_options in parts:
-                children.append(Child(name, command, **spawn_options))
-                stack.callback(children[-1].close)
+        host, listener = bind[0], listen(*bind)
+        port, descriptor = listener.getsockname()[1], listener.fileno()
+        url = f"http://{'127.0.0.1' if host in ('0.0.0.0', '[::]') else host}:{port}"
+        web = [*processes.GUNICORN, "--bind", f"fd://{descriptor}", "thaipo.wsgi"]
+        links = f"THAIPO_PUBLIC_URL={config.public_url or url}"  # for its alerts
+        parts = [
+            *([] if config.redis_url else [own_redis()]),
+            Part("web", web, {"pass_fds": [descriptor]}),
+            Part("worker", [*processes.THAIPO, "worker"]),
+            Part("dispatcher", ["env", links, *processes.THAIPO, "dispatcher"]),
+        ]
+        if not try_to_migrate():
+            parts.append(Part("sql", [*processes.THAIPO, "serve", "--await-sql"], may_finish=True))
 
-            self.stdout.write(f"ThaiPo's webhook is {url}/webhook and its console {url}/console/")
-            self.stdout.flush()
-            while not signals:
-                for child in children:
-                    child.revive()
-                time.sleep(0.5 if is_migrated else 3)
-                is_migrated = is_migrated or try_to_migrate()
+        greeting = f"ThaiPo's webhook is {url}/webhook and its console {url}/console/"
+        plan = {"parts": parts, "redis_socket": str(REDIS_SOCKET), "greeting": greeting}
+        os.environ[supervisor.PLAN] = json.dumps(plan)
+        listener.set_inheritable(True)
+        os.execv(sys.executable, [sys.executable, "-m", supervisor.__name__, "serve"])
 
 
 def try_to_migrate() -> bool:
@@ -109,19 +86,12 @@ def listen(host: str, port: int) -> socket.socket:
         raise CommandError(f"Cannot listen on {host}:{port}: {error.strerror}") from None
 
 
-def start_redis(stack: ExitStack) -> Child:
-    lock = stack.enter_context((DATA_DIR / "redis.lock").open("w"))
+def own_redis() -> Part:
+    os.set_inheritable(
+        lock := os.open(DATA_DIR / "redis.lock", os.O_CREAT | os.O_WRONLY, 0o600), True
+    )
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise CommandError(f"Another `serve` is running on {DATA_DIR}") from None
-
-    server = Child("redis", processes.redis_command(REDIS_SOCKET))
-    stack.callback(server.close)
-    deadline = time.monotonic() + REDIS_START_TIME
-    while server.process.poll() is None and time.monotonic() < deadline:
-        with suppress(RedisError):
-            redis.ping()
-            return server
-        time.sleep(0.05)
-    raise CommandError(f"Redis did not start: see {DATA_DIR / 'redis.log'}")
+    return Part("redis", processes.redis_command(REDIS_SOCKET))

@@ -44,31 +44,33 @@ def from_redis(vitals: live.Vitals) -> Iterator[Metric]:
     yield labelled("thaipo_scheduler_lateness_seconds", "The worst of a minute", "role", late)
     yield labelled("thaipo_step_paused", "Whether an outage has paused it", "step", paused)
     yield Gauge("thaipo_clock_skew_seconds", "The widest gap between clocks", vitals.clock_spread)
-    yield Gauge("thaipo_queue_length", "Jobs in the queue", vitals.queued)
+    yield Gauge("thaipo_queue_length", "Runs that wait for a slot", vitals.queued)
     yield Counter("thaipo_webhook_refusals", "Webhooks answered 503", vitals.refusals.total)
     if vitals.swept_ago is not None:
         yield Gauge("thaipo_sweep_age_seconds", "Time since a sweep finished", vitals.swept_ago)
 
 
 def from_sql() -> Iterator[Metric]:
-    now, quota, ledger = summarise(), Quota.objects.first(), copies.through_sql()
-    postable = sum(fresh for _cause, _total, fresh in Selection("dead", {}).causes())
+    quota, ledger = Quota.objects.first(), copies.through_sql()
     failing = sum(alert.has_failed for alert in ledger.alerts.values()) if ledger else 0
+    yield Gauge("thaipo_undelivered_alerts", "Alerts that a destination has refused", failing)
+    if quota and quota.left is not None:
+        yield Gauge("thaipo_quota_limit", "Pushes that LINE allows this month", quota.limit)
+        yield Gauge("thaipo_quota_left", "Pushes left this month", quota.left)
+    if (now := summarise()).view_lag is None:
+        return  # during a rebuild the counts climb from zero, and would pass for new events
+
+    postable = sum(fresh for _cause, _total, fresh in Selection("dead", {}).causes())
     stale_at = backlog_turns_stale().timestamp()
     yield Gauge("thaipo_dead_letters", "Events whose latest run is parked", now.dead_letters)
     yield Gauge("thaipo_postable_dead_letters", "Those that a requeue would post", postable)
     yield Gauge("thaipo_unsettled", "Runs without a marker", now.unsettled)
     yield Gauge("thaipo_backlog_stale_timestamp_seconds", "When the oldest turns stale", stale_at)
-    yield Gauge("thaipo_undelivered_alerts", "Alerts that a destination has refused", failing)
     yield Counter("thaipo_stale_drops", "Runs dropped as too old", now.stale_drops)
     yield Counter("thaipo_posted", "Runs posted", now.posted)
     yield Counter("thaipo_possible_duplicates", "Perhaps posted twice", now.possible_duplicates)
     yield Counter("thaipo_model_calls", "Model calls of settled runs", now.bill.calls)
-    if now.view_lag is not None:
-        yield Gauge("thaipo_view_lag_seconds", "The age of these figures", now.view_lag)
-    if quota and quota.left is not None:
-        yield Gauge("thaipo_quota_limit", "Pushes that LINE allows this month", quota.limit)
-        yield Gauge("thaipo_quota_left", "Pushes left this month", quota.left)
+    yield Gauge("thaipo_view_lag_seconds", "The age of these figures", now.view_lag)
 
 
 def _read_sql() -> list[Metric]:

@@ -9,10 +9,10 @@ groups:
         annotations:
           summary: No web process answers, so webhooks are failing too.
       - alert: ThaiPoDispatcherDead
-        expr: max(thaipo_processes{role="dispatcher"}) == 0
+        expr: absent(thaipo_processes{role="dispatcher"} > 0)
         for: 1m
         annotations:
-          summary: No dispatcher runs. Missed messages wait, and ThaiPo pages nobody.
+          summary: No dispatcher runs, or Redis is down. Messages wait, and ThaiPo may page nobody.
       - alert: ThaiPoPagesUndelivered
         expr: max(thaipo_undelivered_alerts) > 0
         for: 5m

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from redis import RedisError
 
 from thaipo import redis_pool
-from thaipo.pipeline import admission, dispatcher, presence, refusals
+from thaipo.health import try_a_write
+from thaipo.pipeline import dispatcher, presence, refusals
 from thaipo.pipeline.gate import Gate, GateUnreadable, Outage, Step
 from thaipo.pipeline.log import Run
 from thaipo.pipeline.record import Record
@@ -27,14 +28,14 @@ class Vitals(NamedTuple):
 def vitals() -> Vitals | None:
     """None if Redis is down, or full: processes could not announce themselves then."""
     with suppress(RedisError, GateUnreadable):
-        redis.set("thaipo:writable", 1, ex=1)
+        try_a_write(redis)
         return Vitals(
             processes={role: presence.alive(redis, role) for role in presence.ROLES},
             clock_spread=presence.clock_spread(redis),
             outages=gate.outages(),
             refusals=refusals.read(redis),
             swept_ago=dispatcher.swept_ago(redis),
-            queued=redis.llen(admission.queue.key),
+            queued=gate.queued(),
         )
     return None
 

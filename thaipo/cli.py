@@ -28,7 +28,9 @@ def run() -> None:
         return
     if command in (["worker"], ["doctor"], ["translate"]):
         # For concurrency and deadlines, sockets and locks must yield before anything imports them.
-        from gevent import monkey
+        from gevent import config, monkey
+
+        config.track_greenlet_tree = False  # it would copy the stack for each greenlet
 
         # The pools poll a socket, without waiting, before each reuse. Yielding for that is waste.
         monkey.patch_all(select=False)

@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, JsonResponse
+from redis import Redis
 
 from thaipo import store
 from thaipo.forking import per_process
@@ -48,13 +49,18 @@ class Probe(Generic[T]):
             future.set_result(answer)
 
 
+def try_a_write(redis: Redis) -> object:
+    """A Redis that is full still answers a ping."""
+    return redis.set("thaipo:writable", 1, ex=1)
+
+
 def _takes_writes() -> bool:
     store.verify()
     return True
 
 
 store_probe = Probe("store_probe", _takes_writes, patience=2)  # as long as LINE waits
-_redis_probe = Probe("redis_probe", lambda: redis.set("thaipo:writable", 1, ex=1), patience=1)
+_redis_probe = Probe("redis_probe", lambda: try_a_write(redis), patience=1)
 
 
 @login_not_required

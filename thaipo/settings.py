@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 import dj_database_url
 import django_stubs_ext
 
-from thaipo import datadir
+from thaipo import datadir, log_format
 from thaipo.config import load
 
 config = load()
@@ -40,7 +40,6 @@ INSTALLED_APPS = [
     # Neither django_rq nor the admin: their pages and commands requeue without a verdict.
 ]
 MIDDLEWARE = [
-    "thaipo.pipeline.ingest.webhook_first",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -55,6 +54,7 @@ MIDDLEWARE = [
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "thaipo.urls"
+WSGI_APPLICATION = "thaipo.wsgi.application"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
 
 # These guard the console. The webhook answers under any name, since its signature is its proof.
@@ -68,7 +68,7 @@ if config.public_url:
         SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
         SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, public.netloc
         SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$"]
-        MIDDLEWARE.insert(1, "thaipo.https.RedirectOnlyOnAProxysWord")
+        MIDDLEWARE.insert(0, "thaipo.https.RedirectOnlyOnAProxysWord")
         # Browsers' preload lists ask for a year, so joining one stays the domain owner's choice.
         SECURE_HSTS_SECONDS = 30 * 86400
         SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
@@ -165,12 +165,7 @@ LANGUAGE_COOKIE_AGE = 365 * 86400
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {
-        "plain": {
-            "class": "thaipo.log_format.Formatter",
-            "format": "%(asctime)s %(levelname)s %(name)s %(message)s",
-        }
-    },
+    "formatters": {"plain": {"class": "thaipo.log_format.Formatter", "format": log_format.FORMAT}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

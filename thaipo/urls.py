@@ -5,7 +5,7 @@ from thaipo import health
 handler400 = "consoles.pages.frame.bad_request"
 
 urlpatterns = [
-    # /webhook is answered before any routing, by `ingest.webhook_first`.
+    # /webhook is answered before any routing: see `wsgi`.
     path("healthz", health.healthz),
     path("readyz", health.readyz),
     path("", include("consoles.urls")),

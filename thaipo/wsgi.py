@@ -1,12 +1,25 @@
+import gc
 import os
+from collections.abc import Iterable
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 
-from thaipo.pipeline import presence
+from thaipo.forking import per_process
+from thaipo.pipeline import ingest, presence
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "thaipo.settings")
-application = get_wsgi_application()
+console = get_wsgi_application()
+show_presence = per_process(lambda: presence.start("web"))  # gunicorn forks after this
+
+
+def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    show_presence()
+    is_webhook = environ["PATH_INFO"] == "/webhook"
+    return (ingest.webhook if is_webhook else console)(environ, start_response)
+
 
 presence.join_or_exit()
-get_resolver().check()  # imports the views now, and not within the first webhook's 2 s
+get_resolver().check()  # imports the views now, and not while a webhook waits
+gc.freeze()  # or collecting would copy every page that the fork shares

@@ -12,8 +12,11 @@ from thaipo.redis_pool import redis
 
 logger = logging.getLogger(__name__)
 
-# By name, so that the web process never imports the SDK and the model client.
+# By name, so that the web process never imports what only a worker needs.
 JOB = "thaipo.pipeline.job.start"
+RUNS_PER_JOB = 16
+# A job that a dying worker had popped is never deleted. One that expires is made again.
+JOB_LIFETIME = 3600
 
 queue = django_rq.get_queue(connection=redis)
 gate = Gate(redis)
@@ -34,8 +37,10 @@ def admit_new(runs: Sequence[Run]) -> None:
 
 
 def enqueue(runs: Sequence[Run], *, at_front: bool = False) -> None:
-    if runs:
+    """Runs share a job, since RQ's bookkeeping for one costs as much as a post."""
+    names = [run.name for run in runs]
+    if jobs := [names[n : n + RUNS_PER_JOB] for n in range(0, len(names), RUNS_PER_JOB)]:
         queue.enqueue_many(
-            queue.prepare_data(JOB, [run.name], failure_ttl=60, at_front=at_front)
-            for run in (reversed(runs) if at_front else runs)
+            queue.prepare_data(JOB, job, ttl=JOB_LIFETIME, description="", at_front=at_front)
+            for job in (reversed(jobs) if at_front else jobs)
         )

@@ -105,6 +105,10 @@ class Gate:
             self._change("spend", record, fields=_fields(record), **charge)["allowance"]
         )
 
+    def queued(self) -> int:
+        with _readable():
+            return self._redis.scard("thaipo:queued")
+
     def spent_today(self, chat: str) -> int:
         with _readable():
             return int(self._redis.hget(f"thaipo:allowance:{chat}:{_today()}", "used") or 0)

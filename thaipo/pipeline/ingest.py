@@ -3,12 +3,12 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
 from itertools import chain
+from threading import Lock
+from wsgiref.types import StartResponse, WSGIEnvironment
 
-from django.http import HttpRequest, HttpResponse
-from django.views.decorators.http import require_POST
 from gunicorn.http.errors import ParseException
 
 from thaipo import store
@@ -23,39 +23,37 @@ from thaipo.line.webhook import (
     read_event,
     split_delivery,
 )
-from thaipo.pipeline import admission, presence, refusals, withdrawal
+from thaipo.pipeline import refusals, withdrawal
+from thaipo.pipeline.fast_path import FastPath
 from thaipo.pipeline.log import DELIVERIES, Delivery, Run
 
 logger = logging.getLogger(__name__)
-
-View = Callable[[HttpRequest], HttpResponse]
 
 LARGEST_BODY = 2**20
 DEADLINE = 2  # LINE's
 # Whatever Redis has not admitted after this long is left to the dispatcher.
 ADMISSION_PATIENCE = 0.5
 
-_writers = ThreadPoolExecutor(32, "log")
-_admitters = ThreadPoolExecutor(32, "admit")
+_writers, _counter = ThreadPoolExecutor(32, "log"), ThreadPoolExecutor(1, "refusals")
+_fast_path = per_process(FastPath)
 
 
-def webhook_first(console: View) -> View:
-    """The first middleware: a webhook needs none of the others, and must never wait on SQL."""
-    show_presence = per_process(lambda: presence.start("web"))  # gunicorn forks after this
-
-    def route(request: HttpRequest) -> HttpResponse:
-        show_presence()
-        return webhook(request) if request.path_info == "/webhook" else console(request)
-
-    return route
+def webhook(environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
+    """Plain WSGI: a webhook needs none of Django's handling, and must never wait on SQL."""
+    status, text = _receive(environ)
+    headers = {"Content-Type": "text/plain; charset=utf-8", "Allow": "POST"}
+    headers["Content-Length"] = str(len(body := text.encode()))
+    start_response(f"{status} {HTTPStatus(status).phrase}", list(headers.items()))
+    return [body]
 
 
-@require_POST
-def webhook(request: HttpRequest) -> HttpResponse:
+def _receive(environ: WSGIEnvironment) -> tuple[int, str]:
+    if environ["REQUEST_METHOD"] != "POST":
+        return 405, ""
     received_at = time.time()
     try:
-        body = _read_body(request)
-        if not is_signed(body, request.headers.get("X-Line-Signature", "")):
+        body = _read_body(environ)
+        if not is_signed(body, environ.get("HTTP_X_LINE_SIGNATURE", "")):
             return _refuse(403, "The signature does not match LINE_CHANNEL_SECRET.")
         events, too_deep = split_delivery(body)
     except TooLarge as error:
@@ -66,21 +64,21 @@ def webhook(request: HttpRequest) -> HttpResponse:
     try:
         ingest(events, received_at)
     except store.StoreError:
-        _admitters.submit(refusals.count)
-        return _answer(503, "The events could not be stored. Deliver them again.")
+        _counter.submit(refusals.count)
+        return 503, "The events could not be stored. Deliver them again."
     if too_deep:
         return _refuse(
             400, f"An event is nested more than {DEEPEST_EVENT} deep. Any others were accepted."
         )
-    return _answer(200, "OK")
+    return 200, "OK"
 
 
-def _read_body(request: HttpRequest) -> bytes:
-    """Django would take a chunked body, which a proxy may send, for an empty one."""
-    stated, body = int(request.META.get("CONTENT_LENGTH") or 0), b""
+def _read_body(environ: WSGIEnvironment) -> bytes:
+    """A proxy may send it in chunks, with no length."""
+    stated, body = int(environ.get("CONTENT_LENGTH") or 0), b""
     if stated <= LARGEST_BODY:
         try:
-            body = request.META["wsgi.input"].read(stated or LARGEST_BODY + 1)
+            body = environ["wsgi.input"].read(stated or LARGEST_BODY + 1)
         except (OSError, ParseException):
             raise ValueError("it is cut short or badly chunked") from None
     if max(stated, len(body)) > LARGEST_BODY:
@@ -106,9 +104,10 @@ def ingest(events: list[str], received_at: float) -> None:
         raise
     time_left = received_at + DEADLINE - time.time()
     if time_left < 0:  # LINE has given up, as it would on a 503
-        _admitters.submit(refusals.count)
-    for overdue in wait(admissions, min(ADMISSION_PATIENCE, max(time_left / 2, 0.05))).not_done:
-        overdue.cancel()
+        _counter.submit(refusals.count)
+    give_up_at = time.monotonic() + min(ADMISSION_PATIENCE, max(time_left / 2, 0.05))
+    for admitted in admissions:
+        admitted.acquire(timeout=max(give_up_at - time.monotonic(), 0))
 
 
 def first_run(raw: str, position: int, received_at: float) -> Run:
@@ -131,19 +130,14 @@ def _kind(event: Event) -> Kind:
     return Kind.COMMAND if event.kind is Kind.TEXT and commands.parse(event.text) else event.kind
 
 
-def _log_and_admit(events: list[tuple[Run, str]]) -> Future[None]:
+def _log_and_admit(events: list[tuple[Run, str]]) -> Lock:
     with store.acting_as(store.Role.INGEST):
         for run, raw in events:
             DELIVERIES.append((), run.name, Delivery(run.chat, raw))
             withdrawal.note_amendment(run)  # here, so that it holds from the moment of the 200
-    return _admitters.submit(admission.admit_new, [run for run, _ in events])
+    return _fast_path().admit([run for run, _ in events])
 
 
-def _refuse(status: int, reason: str) -> HttpResponse:
+def _refuse(status: int, reason: str) -> tuple[int, str]:
     logger.warning("ingest.refused status=%d reason=%r", status, reason)
-    return _answer(status, reason)
-
-
-def _answer(status: int, text: str) -> HttpResponse:
-    headers = {"Content-Length": str(len(text.encode()))}
-    return HttpResponse(text, "text/plain; charset=utf-8", status, headers=headers)
+    return status, reason

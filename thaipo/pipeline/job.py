@@ -5,17 +5,17 @@ import traceback
 from contextlib import suppress
 
 from gevent import GreenletExit
-from gevent.pool import Group
+from gevent.pool import Group, Pool
 
-from thaipo import store
+from thaipo import redis_pool, store
 from thaipo.failures import Cause, Failure, Passing
 from thaipo.periodic import jittered
-from thaipo.pipeline import life, markers, outages, texts
+from thaipo.pipeline import admission, life, markers, outages, texts
 from thaipo.pipeline.gate import Gate, GateUnreadable, Superseded
 from thaipo.pipeline.log import Run
 from thaipo.pipeline.markers import Marker, Outcome
 from thaipo.pipeline.record import Record
-from thaipo.redis_pool import redis
+from thaipo.pipelining import Pipelining
 from thaipo.settings import config
 
 logger = logging.getLogger(__name__)
@@ -24,14 +24,23 @@ LONGEST_BACKOFF = 300
 STORE_RETRY_DELAY = 2
 
 in_hand: set[Record] = set()
-posters = Group()
+slots, posters = Pool(config.concurrency), Group()
+redis = Pipelining(redis_pool.redis)
 gate: Gate = Gate(redis, on_release=lambda record: posters.spawn(work_on, record))
 
 
-def start(name: str) -> None:
-    """The RQ job."""
-    if record := gate.take(Run.named(name)):
-        work_on(record)
+def start(*names: str) -> None:
+    """The RQ job. It ends once each of its runs has a slot, or is back in the queue."""
+    runs, room = list(map(Run.named, names)), slots.free_count()
+    for run in runs[:room]:
+        slots.spawn(take, run)
+    admission.enqueue(runs[room:], at_front=True)
+
+
+def take(run: Run) -> None:
+    with suppress(GateUnreadable):  # the run's deadline will queue it again
+        if record := gate.take(run):
+            work_on(record)
 
 
 def work_on(record: Record) -> None:

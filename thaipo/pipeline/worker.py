@@ -3,6 +3,7 @@
 import logging
 import signal
 import time
+from collections import deque
 from contextlib import suppress
 from subprocess import Popen
 from types import FrameType
@@ -10,18 +11,16 @@ from typing import Any
 
 import django_rq
 import gevent
-from gevent.pool import Pool
 from redis import RedisError
 from rq import Queue, SimpleWorker
-from rq.exceptions import DequeueTimeout
 from rq.job import Job
 
 from thaipo import processes
+from thaipo.pacing import pace
 from thaipo.periodic import every
 from thaipo.pipeline import admission, job, outages, presence
-from thaipo.pipeline.gate import RENEW_EVERY, GateUnreadable
+from thaipo.pipeline.gate import RENEW_EVERY
 from thaipo.pipeline.lifeline import CHECK_EVERY, Lifeline
-from thaipo.redis_pool import redis
 from thaipo.settings import config
 
 logger = logging.getLogger(__name__)
@@ -29,13 +28,13 @@ logger = logging.getLogger(__name__)
 # Under the 10 s that most supervisors allow. What is unfinished then goes to the next worker.
 DRAIN_TIME = 7
 HEARTBEAT_EVERY = 5
+PACED_FROM = 12  # runs in hand
 
 
 class Shift:
     """What outlives each RQ worker, since RQ gives up on the first error from Redis."""
 
     def __init__(self) -> None:
-        self.slots = Pool(config.concurrency)
         self.is_over = False
         self.side_process: Popen[bytes] | None = None
         self.lifeline = Lifeline(job.gate)
@@ -48,11 +47,13 @@ class Shift:
         presence.start("worker", lambda: len(job.in_hand))
         every(0.1, "deadlines", self.watch_deadlines)
         every(CHECK_EVERY, "burials", self.lifeline.bury_the_gone)
+        # Redis answers at once, so it is not kept waiting.
+        pace(lambda: len(job.in_hand) >= PACED_FROM and not job.redis.is_busy)
         logger.info("worker.started concurrency=%d", config.concurrency)
 
+        queue = django_rq.get_queue()  # once, since each has a pool of its own
         while not self.is_over:
             with suppress(RedisError):  # "deadlines" reports it
-                queue = django_rq.get_queue()
                 PooledWorker(self, queue).work(logging_level="WARNING")
             if not self.is_over:
                 time.sleep(0.5)
@@ -64,8 +65,8 @@ class Shift:
         runs = job.gate.suspects()
         for run in runs:
             logger.warning("worker.aside run=%s among=%d", run.id, len(runs))
-            self.slots.spawn(job.start, run.name)
-        while not (self.slots.join(timeout=0.1) or self.is_over):
+            job.slots.spawn(job.take, run)
+        while not (job.slots.join(timeout=0.1) or self.is_over):
             continue
         self.drain()
 
@@ -85,13 +86,13 @@ class Shift:
             self.side_process = processes.spawn(command, orphaned=signal.SIGKILL)
 
     def drain(self) -> None:
-        logger.info("worker.draining jobs=%d", len(self.slots))
+        logger.info("worker.draining jobs=%d", len(job.slots))
         if self.side_process:
             self.side_process.terminate()
         with gevent.Timeout(DRAIN_TIME, False):
-            self.slots.join()
+            job.slots.join()
             job.posters.join()
-        self.slots.kill(timeout=1)
+        job.slots.kill(timeout=1)
         job.posters.kill(timeout=1)
         if self.side_process:
             processes.stop(self.side_process, patience=1)
@@ -103,23 +104,35 @@ class PooledWorker(SimpleWorker):
         super().__init__([queue], serializer=queue.serializer, worker_ttl=20)
         self.shift = shift
         self.next_heartbeat = 0.0
+        self.popped, self.spent = deque[Job](), list[bytes]()
 
     def dequeue_job_and_maintain_ttl(
         self, timeout: int | None, max_idle_time: int | None = None
     ) -> tuple[Job, Queue] | None:
-        """Dequeues only into a free slot, so that a backlog stays in Redis for other workers."""
+        """Dequeues only into free slots, so that a backlog stays in Redis for other workers."""
         with suppress(RedisError):
-            while not self.shift.is_over:
+            while not (self.popped or self.shift.is_over):
                 self.heartbeat()
-                if self.shift.slots.wait_available(timeout=1):
-                    with suppress(DequeueTimeout):
-                        return self.queue_class.dequeue_any(
-                            self.queues, 1, self.connection, serializer=self.serializer
-                        )
-        return None
+                if job.slots.wait_available(timeout=1):
+                    self.pop(others=job.slots.free_count() // admission.RUNS_PER_JOB - 1)
+        return (self.popped.popleft(), self.queues[0]) if self.popped else None
 
-    def execute_job(self, job: Job, queue: Queue) -> None:
-        self.shift.slots.spawn(perform, job)
+    def pop(self, others: int) -> None:
+        """Waits a second for a job, and takes others with it: each trip is a turn of the loop."""
+        with self.connection.pipeline(transaction=False) as batch:
+            for key in self.spent:  # no record is kept: each run's own is what recovery reads
+                batch.delete(key)
+            batch.blpop([admission.queue.key], 1)
+            batch.lpop(admission.queue.key, max(others, 0))
+            *_, first, rest = batch.execute()
+        ids = [*(first or ())[1:], *(rest or ())]
+        jobs = Job.fetch_many(map(bytes.decode, ids), self.connection, self.serializer)
+        self.popped.extend(filter(None, jobs))
+        self.spent = [rq_job.key for rq_job in self.popped]
+
+    def execute_job(self, rq_job: Job, queue: Queue) -> None:
+        with suppress(RedisError):
+            rq_job.perform()
 
     def heartbeat(self, *args: Any, **kwargs: Any) -> None:
         """RQ asks for one around every job."""
@@ -127,18 +140,11 @@ class PooledWorker(SimpleWorker):
             self.next_heartbeat = time.monotonic() + HEARTBEAT_EVERY
             super().heartbeat(*args, **kwargs)
 
+    def check_for_suspension(self, burst: bool) -> None:
+        """It would cost each job a round trip, and ThaiPo has a pause of its own."""
+
     def subscribe(self) -> None:
         """RQ's remote commands are for forked jobs, and polling for them would block us."""
 
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
         self.shift.end(signum, frame)
-
-
-def perform(rq_job: Job) -> None:
-    """Keeps no record of the job: the run's own record is what recovery reads."""
-    with suppress(RedisError, GateUnreadable):  # the run's deadline will queue it again
-        with redis.pipeline(transaction=False) as batch:
-            batch.lrem(admission.queue.intermediate_queue_key, 1, rq_job.id)
-            batch.delete(rq_job.key)
-            batch.execute()
-        rq_job.perform()

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from uuid import uuid4
@@ -20,6 +21,7 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self.root = str(root)
         self.drafts = f"{root}/.drafts"
+        self._if_present = _IfPresent(self.drafts)
 
     def create(self) -> None:
         with _available():
@@ -28,8 +30,8 @@ class Folder:
             _sync(os.path.dirname(self.root))
 
     def get(self, key: str) -> bytes | None:
-        with self._if_present(), open(self._path(key), "rb") as file:
-            return file.read()
+        with self._if_present:
+            return _read(self._path(key))
         return None
 
     def put(self, key: str, data: bytes) -> None:
@@ -43,7 +45,7 @@ class Folder:
 
     def delete(self, key: str) -> None:
         path = self._path(key)
-        with self._if_present():
+        with self._if_present:
             os.unlink(path)
             _sync(os.path.dirname(path))
             # Listings would walk empty folders for ever. The root stays, since it holds the drafts.
@@ -69,7 +71,7 @@ class Folder:
 
     def _walk(self, folder: str, prefix: str, after: str) -> Iterator[str]:
         keys = []
-        with self._if_present(), os.scandir(f"{self.root}/{folder}") as entries:
+        with self._if_present, os.scandir(f"{self.root}/{folder}") as entries:
             keys = [folder + e.name + "/" * e.is_dir() for e in entries if e.name[0] != "."]
         for key in sorted(key for key in keys if key.startswith(prefix)):
             if not key.endswith("/"):
@@ -89,14 +91,23 @@ class Folder:
             raise Unavailable(str(result)) from result
         return bool(result)
 
-    @contextmanager
-    def _if_present(self) -> Iterator[None]:
-        with _available():
-            try:
-                yield
-            except FileNotFoundError:
-                # An unmounted store must not pass for an empty one.
-                os.stat(self.drafts)
+
+class _IfPresent:
+    """Lets a missing file pass. Most reads find none, and a generator would double their cost."""
+
+    def __init__(self, landmark: str) -> None:
+        self.landmark = landmark
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        # An unmounted store must not pass for an empty one.
+        if isinstance(error, FileNotFoundError) and os.access(self.landmark, os.F_OK):
+            return True
+        if isinstance(error, OSError):
+            raise Unavailable(str(error)) from error
+        return False
 
 
 @contextmanager
@@ -113,10 +124,7 @@ def _write_durably(
     """Whether `path` became ours. Errors are returned, since gevent's pool prints raised ones."""
     folder = os.path.dirname(path)
     try:
-        with open(draft, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+        _create(draft, data)
         for tries_left in reversed(range(FOLDER_TRIES)):
             try:
                 _make_folder(root, folder)
@@ -138,6 +146,27 @@ def _write_durably(
     finally:
         with suppress(OSError):
             os.unlink(draft)
+
+
+# `open` would double the system calls of these two, and each call lets another thread cut in.
+
+
+def _read(path: str) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(partial(os.read, descriptor, 2**16), b""))
+    finally:
+        os.close(descriptor)
+
+
+def _create(path: str, data: bytes) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+    try:
+        while data:
+            data = data[os.write(descriptor, data) :]
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _make_folder(root: str, folder: str) -> None:

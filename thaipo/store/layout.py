@@ -3,6 +3,7 @@
 import hashlib
 import re
 import zlib
+from functools import lru_cache
 from itertools import pairwise
 
 Owner = tuple[str, ...]
@@ -24,6 +25,7 @@ def stand_in(text: str, kind: str = "") -> str:
     return f"_{kind}{hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()[:32]}"
 
 
+@lru_cache(4096)
 def object_key(type_name: str, owner: Owner) -> str:
     """Whatever belongs to one owner lies in one of 4,096 partitions."""
     if not owner:

@@ -9,6 +9,7 @@
 --   pending:<chat>  sorted set  the names of the unsettled commands and leavings
 --   bubbles:<chat>  list        the bot's latest bubbles, each with the message that it answers
 --   deadlines       sorted set  "run:<id>", "chat:<chat>" and "probe:<step>", by when a worker must look at them
+--   queued          set         the runs that wait for a slot. RQ can only count their jobs
 --   backlog         sorted set  the runs that came up while translation was paused, by send time
 --   outages         hash        the steps that fail for everyone
 --   suspects        sorted set  the runs that were under way at two workers' deaths, by send time
@@ -25,7 +26,7 @@ local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
 local DEADLINES = 'thaipo:deadlines'
 local PAUSED, OUTAGES, RESUMED_AT = 'thaipo:paused', 'thaipo:outages', 'thaipo:resumed_at'
-local BACKLOG, SUSPECTS = 'thaipo:backlog', 'thaipo:suspects'
+local QUEUED, BACKLOG, SUSPECTS = 'thaipo:queued', 'thaipo:backlog', 'thaipo:suspects'
 -- When the run that was last taken had been queued.
 local QUEUE_HEAD = 'thaipo:queue_head'
 local QUEUED_TIME = 5000
@@ -49,6 +50,8 @@ local function load(id)
 end
 
 local function save(run, fields)
+  if run.state == 'queued' and fields.state then redis.call('SREM', QUEUED, run.id) end
+  if fields.state == 'queued' then redis.call('SADD', QUEUED, run.id) end
   local flat = {}
   for name, value in pairs(fields) do
     run[name] = value
@@ -124,12 +127,13 @@ local function leave_line(run)
   redis.call('ZREM', key('line', run.chat), ticket(run))
 end
 
--- That lets the chat's next run under the cap.
+-- That lets the chat's next run under the cap, or several if the cap has been raised.
 local function stop_calling(run)
   local calls = key('calls', run.chat)
   if redis.call('ZREM', calls, run.id) == 0 then return end
-  local id = redis.call('ZRANGE', calls, args.cap - 1, args.cap - 1)[1]
-  if id and redis.call('HGET', key('run', id), 'state') == 'waiting' then look_again({ id = id }, 0) end
+  for _, id in ipairs(redis.call('ZRANGE', calls, 0, args.cap - 1)) do
+    if redis.call('HGET', key('run', id), 'state') == 'waiting' then look_again({ id = id }, 0) end
+  end
 end
 
 local function hold(run)

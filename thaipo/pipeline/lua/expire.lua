@@ -1,5 +1,5 @@
 -- Acts on deadlines that have passed: gate waits, retries, lost jobs and dead workers.
-local waiting = redis.call('LLEN', args.queue)
+local waiting = redis.call('EXISTS', args.queue) * redis.call('SCARD', QUEUED)
 local queue_head = tonumber(redis.call('GET', QUEUE_HEAD) or 0)
 local chats = {}
 

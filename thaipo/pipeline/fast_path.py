@@ -1,0 +1,34 @@
+"""Admitting what a web process has just logged, many deliveries at a time when it is busy."""
+
+import time
+from collections.abc import Sequence
+from queue import SimpleQueue
+from threading import Lock
+
+from thaipo.periodic import every
+from thaipo.pipeline import admission
+from thaipo.pipeline.log import Run
+
+# A batch costs web, Redis and the worker little more than a single run does.
+GATHER_FOR = 0.04
+
+
+class FastPath:
+    def __init__(self) -> None:
+        self._waiting = SimpleQueue[tuple[Sequence[Run], Lock]]()
+        every(0, "fast_path", self._admit_a_batch)
+
+    def admit(self, runs: Sequence[Run]) -> Lock:
+        """Returns a lock that is released once they have tickets, or are left to the dispatcher."""
+        (done := Lock()).acquire()
+        self._waiting.put((runs, done))
+        return done
+
+    def _admit_a_batch(self) -> None:
+        batch = [self._waiting.get()]
+        batch += [self._waiting.get() for _ in range(self._waiting.qsize())]
+        admission.admit_new([run for runs, _ in batch for run in runs])
+        for _, done in batch:
+            done.release()
+        if len(batch) > 1 or not self._waiting.empty():  # a lone sender never waits
+            time.sleep(GATHER_FOR)

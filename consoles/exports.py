@@ -3,13 +3,12 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, tzinfo
 
-from django.db.models import prefetch_related_objects
-from django.utils.timezone import localtime
+from django.utils.timezone import get_current_timezone, localtime
 
 from consoles.batches import batches
-from consoles.models import RunRow
+from consoles.models import Chat, RunRow
 
 Record = Mapping[str, object]
 
@@ -18,23 +17,28 @@ RUN_COLUMNS += ["outcome", "cause", "detail", "verdict"]
 
 
 def with_chats(rows: Iterable[RunRow]) -> Iterator[RunRow]:
+    """Reads each chat once. A prefetch would read it again for every batch."""
+    chats: dict[str, Chat] = {}
     for batch in batches(rows):
-        prefetch_related_objects(batch, "chat")
-        yield from batch
+        chats |= Chat.objects.in_bulk({row.chat_id for row in batch if row.chat_id not in chats})
+        for row in batch:
+            row.chat = chats[row.chat_id]
+            yield row
 
 
 def run_records(rows: Iterable[RunRow]) -> Iterator[Record]:
+    zone = get_current_timezone()  # slow to look up
     for row in with_chats(rows):
         values = [
             *(row.event_id, row.number, row.chat_id, row.chat.name),
-            *(stamp(row.sent_at), stamp(row.ended_at), row.outcome or "unsettled"),
+            *(stamp(row.sent_at, zone), stamp(row.ended_at, zone), row.outcome or "unsettled"),
             *(row.reason, row.detail, row.verdict if row.is_dead_letter else "not_parked"),
         ]
         yield dict(zip(RUN_COLUMNS, values, strict=True))
 
 
-def stamp(at: datetime | None) -> str | None:
-    return localtime(at).isoformat(timespec="seconds") if at else None
+def stamp(at: datetime | None, zone: tzinfo | None = None) -> str | None:
+    return localtime(at, zone).isoformat(timespec="seconds") if at else None
 
 
 def as_csv(columns: Sequence[str], records: Iterable[Record]) -> Iterator[str]:

@@ -7,6 +7,7 @@ import time
 from argparse import ArgumentParser
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
@@ -114,13 +115,15 @@ class ListingCommand(SelectingCommand):
 
 
 def describe(record: exports.Record) -> Sequence[object]:
-    verdict = record["verdict"]
+    ending = in_words(record["outcome"], record["cause"], record["verdict"])
+    return record["event_id"], record["chat"], record["sent_at"], *ending
+
+
+@cache
+def in_words(outcome: str, cause: str, verdict: str) -> tuple[str, str]:
     return (
-        record["event_id"],
-        record["chat"],
-        record["sent_at"],
-        f"{record['outcome']}: {wording.explain(str(record['cause'])).what}".removesuffix(": "),
-        "" if verdict == "not_parked" else wording.VERDICTS[str(verdict)],
+        f"{outcome}: {wording.explain(cause).what}".removesuffix(": "),
+        "" if verdict == "not_parked" else str(wording.VERDICTS[verdict]),
     )
 
 

@@ -12,6 +12,7 @@ from consoles.batches import batches
 from consoles.formats import number
 from consoles.models import Chat, Quota, RunRow
 from consoles.selection import Selection
+from thaipo import store
 from thaipo.pipeline.log import Action, Run
 from thaipo.pipeline.requeue import Letter, Verdict, verdict
 from thaipo.pipeline.withdrawal import why_withdrawn
@@ -65,9 +66,10 @@ class Plan:
     @classmethod
     def of_events(cls, event_ids: Iterable[str]) -> Self:
         """Checked in the store, since they were picked from a list that may be out of date."""
-        letters = [letter for event_id in set(event_ids) if (letter := find(event_id))]
+        rows = (RunRow.objects.of_event(event_id).last() for event_id in set(event_ids))
+        letters = store.each(Letter.find, [row.run for row in rows if row])
         letters.sort(key=lambda x: (x.run.origin, x.marker.passage.ticket if x.marker else 0))
-        return cls([Item.of_letter(letter) for letter in letters])
+        return cls(store.each(Item.of_letter, letters))
 
     @property
     def fresh(self) -> list[Item]:
@@ -89,11 +91,6 @@ class Plan:
 
 def _is_gone(item: Item) -> bool:
     return item.late_verdict == Verdict.NOT_PARKED
-
-
-def find(event_id: str) -> Letter | None:
-    row = RunRow.objects.of_event(event_id).last()
-    return Letter.find(row.run) if row else None
 
 
 def quota_cost(items: Iterable[Item]) -> str:

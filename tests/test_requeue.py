@@ -13,14 +13,17 @@ DAY = 86400
 
 DIE_BEFORE_THE_CLAIM = """
 from unittest.mock import patch
-from consoles.plan import find
+from consoles.models import RunRow
+from thaipo.pipeline.requeue import Letter
 with patch("thaipo.pipeline.requeue._stake", side_effect=SystemExit):
-    find({!r}).act("requeue", "operator", 0)
+    Letter.find(RunRow.objects.of_event({!r}).last().run).act("requeue", "operator", 0)
 """
 
 BOTH_SAW_IT_PARKED = """
-from consoles.plan import find
-first, second = find({0!r}), find({0!r})
+from consoles.models import RunRow
+from thaipo.pipeline.requeue import Letter
+run = RunRow.objects.of_event({!r}).last().run
+first, second = Letter.find(run), Letter.find(run)
 first.act("discard", "first", 0)
 second.act("requeue", "second", 0)
 """

@@ -55,7 +55,7 @@ class Letter:
 
     def act(self, action: Action, operator: str, audit_id: int) -> None:
         """Asks for the next run. Of several who ask, the one whose claim stands decides it."""
-        first = markers.read(replace(self.run, number=1))
+        first = self.marker if self.run.number == 1 else markers.read(replace(self.run, number=1))
         assert first and self.marker, "only a run that has ended has a successor"
         now, marker = time.time(), self.marker
         is_in_doubt = marker.reply_in_doubt or (

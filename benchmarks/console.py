@@ -16,6 +16,7 @@ from thaipo.simulator.stack import Stack, simulated_stack
 
 PASSWORD = "a password for the benchmark"
 BUSY_CHAT = f"C{0:032x}"
+GLOSSARY = f"chats/{BUSY_CHAT}/glossary/"
 YESTERDAY = f"{datetime.now(UTC) - timedelta(days=1):%Y-%m-%dT%H:%M}"
 MESSAGES = 1_000_000
 ROUNDS = 25
@@ -40,11 +41,19 @@ PAGES = {
     "Chats": "chats/",
     "Chats, searched": "chats/?search=000",
     "The busiest chat": f"chats/{BUSY_CHAT}/",
+    "Its glossary, full": GLOSSARY,
     "System": "system/",
     "Costs": "costs/",
     "Audit": "audit/",
     "A bulk action on 10,000 letters": "audit/1/",
     "Operators": "operators/",
+    "One operator": "operators/1/",
+    "Account": "account/",
+    "CSV of 10,000 dead letters": "dead/?cause=model_timeout&format=csv",
+    "CSV of every chat": "chats/?format=csv",
+    "CSV of costs by chat": "costs/?by=chat&format=csv",
+    "CSV of the bulk action": "audit/1/?format=csv",
+    "/metrics": "../metrics",
 }
 
 
@@ -56,13 +65,18 @@ class Operator:
         self.post("login/", username="admin", password=PASSWORD)
         self.post(f"{self.preview()}confirm/", fresh="discard", old="discard")
         self.post("audit/1/cancel/")
+        terms = "".join(f"term {n},คำ {n}\n" for n in range(500))
+        assert "term 499" in self.post(GLOSSARY, {"file": terms}, **{"import": ""}).text
 
     def get(self, path: str) -> None:
-        self.session.get(self.url + path, allow_redirects=False).raise_for_status()
+        status = self.session.get(self.url + path, allow_redirects=False).status_code
+        assert status == 200, f"{path} answered {status}"
 
-    def post(self, path: str, **fields: str) -> requests.Response:
+    def post(
+        self, path: str, files: dict[str, str] | None = None, /, **fields: str
+    ) -> requests.Response:
         token = {"csrfmiddlewaretoken": self.session.cookies["csrftoken"]}
-        answer = self.session.post(self.url + path, fields | token)
+        answer = self.session.post(self.url + path, fields | token, files=files)
         answer.raise_for_status()
         return answer
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 THAI = consoles/locale/th/LC_MESSAGES/django
 DOWNLOADS = $(CURDIR)/.downloads
 
-.PHONY: demo test test-all lint bench bench-console chaos install redis chromium models lock messages
+.PHONY: demo test test-all lint bench bench-console bench-wide chaos install redis chromium models lock messages
 
 demo: install redis
 	@.venv/bin/python manage.py demo
@@ -26,6 +26,10 @@ bench: install redis
 
 bench-console: install redis
 	@.venv/bin/python -m benchmarks.console
+
+# One part: make bench-wide ARGS="--only sweep"
+bench-wide: .downloads/installed install redis
+	@PATH="$(DOWNLOADS)/programs/bin:$$PATH" .venv/bin/python -m benchmarks.wide $(ARGS)
 
 # One fault: make chaos ARGS="--only kill-worker --seeds 10"
 chaos: install redis

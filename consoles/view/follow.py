@@ -1,5 +1,6 @@
 """Keeping up with the log and the markers."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,37 +12,53 @@ from consoles.batches import batches
 from consoles.models import RunRow, Spend, Tally, ViewCursor
 from consoles.view.record import locked, record
 from thaipo import store
-from thaipo.pipeline import admission, dispatcher, markers, retention
+from thaipo.pipeline import admission, dispatcher, markers, presence, retention
 from thaipo.pipeline.gate import GateUnreadable
 from thaipo.pipeline.log import Run, Tail
 from thaipo.pipeline.markers import Marker
 from thaipo.settings import config
 
 PROMISED_LAG = 5
+# With its jitter, and S3's clock a second slow, that leaves over a second for the work.
+FOLLOW_EVERY = 2
 
 OnProgress = Callable[[int], object] | None
 
 
 class Follower:
     def __init__(self) -> None:
-        self.recent, self.deep = Tail(), Tail()
+        self.tail, self.reached = Tail(0), math.inf
 
     def catch_up(self, on_progress: OnProgress = None) -> None:
         started, cursor = store.now(), position()
-        if cursor is None:  # the view has been emptied
-            self.recent = Tail()
+        if cursor is None:  # the view is new, or has been emptied
+            ViewCursor.objects.get_or_create(pk=1)
+        since = cursor or 0
+        if since < self.reached - PROMISED_LAG:  # the tail would skip what the view lacks
+            self.tail = Tail(since)
         settle_rows()
-        since = cursor - dispatcher.overlap(live.redis) if cursor else 0
-        follow_log(self.recent, since, on_progress)
-        if since < started - config.text_kept_for:  # second, since entries move that way
-            for runs in retention.expired_since(since):
+        for runs in self.tail.follow(clock_spread()):
+            add_new(runs, on_progress)
+        if (since := since - config.sweep_overlap) < started - config.text_kept_for:
+            for runs in retention.expired_since(since):  # second, since entries move that way
                 add_new(runs, on_progress)
-        with locked() as row:
-            if row.at == cursor:
-                row.at = started
+        ViewCursor.objects.filter(at=cursor).update(at=started)
+        self.reached = started
 
     def look_back(self) -> None:
-        follow_log(self.deep, dispatcher.deep_start(store.now()))
+        for runs in self.tail.look_back(dispatcher.deep_start(store.now())):
+            add_new(runs)
+
+
+def pause_after(took: float) -> float:
+    return max(0, FOLLOW_EVERY - took)
+
+
+def clock_spread() -> float:
+    """Without Redis to ask, any host's clock may be as wrong as the overlap allows."""
+    with suppress(RedisError):
+        return presence.clock_spread(live.redis)
+    return config.sweep_overlap
 
 
 def position() -> float | None:
@@ -62,13 +79,7 @@ def rebuild(on_progress: OnProgress) -> None:
     Follower().catch_up(on_progress)
 
 
-def follow_log(tail: Tail, since: float, on_progress: OnProgress = None) -> None:
-    for runs in tail.pages(since):
-        add_new(runs, on_progress)
-        tail.done_with(runs)
-
-
-def add_new(runs: list[Run], on_progress: OnProgress) -> None:
+def add_new(runs: list[Run], on_progress: OnProgress = None) -> None:
     rows = RunRow.objects.filter(event_id__in=[run.event_id for run in runs])
     known = set(rows.values_list("event_id", "number"))
     record(with_markers([run for run in runs if (run.event_id, run.number) not in known]))

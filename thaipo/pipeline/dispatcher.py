@@ -1,12 +1,13 @@
 """The safety net: finds what is in the log, has no marker and is unknown to Redis."""
 
 import logging
-import math
 import time
 from contextlib import suppress
+from itertools import compress
+from operator import attrgetter
 
 import msgspec
-from redis import Redis, RedisError
+from redis import Redis
 
 from thaipo import store
 from thaipo.periodic import every, jittered, leisurely
@@ -21,8 +22,7 @@ SWEEP_EVERY = 2
 # An entry this new is left to the fast path, which can vouch for it.
 GRACE = 1
 RECENT = 600
-# A cursor that trails a little costs a few more names in a listing, and saves a write per sweep.
-CURSOR_STEP = 10
+ASKED_AT_ONCE = 1000
 # Absent once Redis has lost its data.
 WITNESS = "thaipo:witness"
 SWEPT, SWEPT_LIFETIME = "thaipo:swept", 86400
@@ -50,13 +50,6 @@ def swept_ago(redis: Redis) -> float | None:
     return SWEPT_LIFETIME - ms_left / 1000 if ms_left > 0 else None
 
 
-def overlap(redis: Redis) -> float:
-    """How far behind a cursor to look: further, while some host is known to have a wrong clock."""
-    with suppress(RedisError):
-        return config.sweep_overlap + presence.clock_spread(redis)
-    return config.sweep_overlap
-
-
 def deep_start(now: float) -> float:
     """How far back to look, now and then, for the entries of a host whose clock is far behind."""
     return now - 2 * config.stale_after
@@ -64,16 +57,25 @@ def deep_start(now: float) -> float:
 
 class Dispatcher:
     def __init__(self) -> None:
-        self.recent, self.deep = Tail(), Tail()
+        self.cursor = read_cursor()
+        self.tail = Tail(self.cursor)
+        self.unsettled: set[Run] = set()
         self.next_deep_sweep = 0.0
 
     @store.acting_as(store.Role.DISPATCHER)
     def sweep(self) -> None:
         pause.tell_redis()
-        now, cursor = store.now(), read_cursor()
-        reached = min(now, admit_orphans(self.recent, cursor - overlap(redis)))
-        if not 0 <= reached - cursor < min(CURSOR_STEP, config.sweep_overlap):
+        waiting = sorted(self.unsettled.copy(), key=attrgetter("logged_us", "position"))
+        for start in range(0, len(waiting), ASKED_AT_ONCE):
+            self.admit_orphans(waiting[start : start + ASKED_AT_ONCE])
+        for runs in self.tail.follow(presence.clock_spread(redis)):
+            self.admit_orphans(runs)
+
+        reached = min([self.tail.reached, *(run.logged_at for run in self.unsettled.copy())])
+        # A cursor that trails a little saves a write per sweep.
+        if not 0 <= reached - self.cursor < Tail.OVERLAP_EVERY:
             CURSOR.put((), Cursor(reached))
+            self.cursor = reached
         redis.set(SWEPT, 1, ex=SWEPT_LIFETIME)
 
     @store.acting_as(store.Role.DISPATCHER)
@@ -82,10 +84,30 @@ class Dispatcher:
             self.next_deep_sweep = 0
         if (started := time.monotonic()) >= self.next_deep_sweep:
             pause.tell_redis()
-            admit_orphans(self.deep, deep_start(store.now()))
+            for runs in self.tail.look_back(deep_start(store.now())):
+                self.admit_orphans(runs)
             self.next_deep_sweep = time.monotonic() + jittered(
                 leisurely(time.monotonic() - started)
             )
+
+    def admit_orphans(self, runs: list[Run]) -> None:
+        """Admits what nobody is working on, and notes which runs to come back to."""
+        now, states = time.time(), list(zip(runs, admission.gate.states(runs), strict=True))
+        unknown = [run for run, state in states if state in ("", "repeated")]
+        marked = set(compress(unknown, store.each(has_marker, unknown)))
+        orphans = []
+        for run, state in states:
+            if state == "settled" or run in marked:
+                self.unsettled.discard(run)
+                continue
+            self.unsettled.add(run)
+            if not state and not 0 <= now - run.logged_at < GRACE:
+                orphans.append(run)
+        if orphans:
+            report_slow_clocks(orphans, now)
+            admission.admit(orphans, vouch=False)
+            for run in orphans:
+                logger.info("sweep.admitted run=%s", run.id)
 
 
 def read_cursor() -> float:
@@ -109,27 +131,3 @@ def has_marker(run: Run) -> bool:
     if marker and marker.entry != run.name and run.number == 1:
         DELIVERIES.delete((), run.name)
     return marker is not None
-
-
-def admit_orphans(tail: Tail, since: float) -> float:
-    """Admits what nobody is working on, and returns when the oldest unsettled run was logged."""
-    oldest = math.inf
-    for runs in tail.pages(since):
-        now, settled, orphans = time.time(), [], []
-        states = dict(zip(runs, admission.gate.states(runs), strict=True))
-        unknown = [run for run in runs if states[run] in ("", "repeated")]
-        marked = dict(zip(unknown, store.each(has_marker, unknown), strict=True))
-        for run, state in states.items():
-            if state == "settled" or marked.get(run):
-                settled.append(run)
-                continue
-            oldest = min(oldest, run.logged_at)
-            if not state and not 0 <= now - run.logged_at < GRACE:
-                orphans.append(run)
-        tail.done_with(settled)
-        report_slow_clocks(orphans, now)
-        if orphans:
-            admission.admit(orphans, vouch=False)
-            for run in orphans:
-                logger.info("sweep.admitted run=%s", run.id)
-    return oldest

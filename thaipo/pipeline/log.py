@@ -3,9 +3,13 @@
 import logging
 import re
 import time
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import groupby
+from operator import itemgetter
 from typing import Self
 
 import msgspec
@@ -134,21 +138,49 @@ def runs_named(names: Iterable[str]) -> Iterator[Run]:
 
 
 class Tail:
-    """Reads the log again and again, leaving out the entries that its reader is done with."""
+    """Follows the log from `since`, giving each entry until its reader has got past it once.
 
-    def __init__(self) -> None:
-        self._done: set[int] = set()
+    An entry is named by its receipt, so it may turn up behind others. The end of the log is listed
+    every time, and the whole overlap only now and then.
+    """
 
-    def pages(self, since: float) -> Iterator[list[Run]]:
-        listed: set[int] = set()
+    # Ample for the write of a webhook that LINE is still waiting for.
+    LANDING = 5
+    OVERLAP_EVERY = min(8, config.sweep_overlap)
+    _bucket = itemgetter(slice(DELIVERIES.buckets[-1]))
+
+    def __init__(self, since: float) -> None:
+        self.reached = since  # when the overlap was last listed
+        self._end = since - config.sweep_overlap
+        # Hashes in arrays, since hours of names have to fit.
+        self._seen = defaultdict[str, "array[int]"](lambda: array("q"))
+
+    def follow(self, clock_spread: float) -> Iterator[list[Run]]:
+        now, since = store.now(), self._end
+        if overlaps := not 0 <= now - self.reached < self.OVERLAP_EVERY:
+            since = min(since, self.reached - config.sweep_overlap)
+        end = min(now, time.time()) - self.LANDING
+        for runs in self._unseen(since - clock_spread):
+            # Where one has come late more may, as the rest of a long delivery does.
+            end = min(end, max(runs[0].logged_at - 1, now - config.sweep_overlap))
+            yield runs
+        self._end, self.reached = end, now if overlaps else self.reached
+
+    def look_back(self, since: float) -> Iterator[list[Run]]:
+        """May run beside `follow`. What both have left behind is forgotten."""
+        yield from self._unseen(since)
+        oldest = self._bucket(position_at(min(since, self.reached - config.sweep_overlap)))
+        for bucket in list(self._seen):
+            if bucket < oldest:
+                del self._seen[bucket]
+
+    def _unseen(self, since: float) -> Iterator[list[Run]]:
         for names in DELIVERIES.pages((), position_at(since)):
-            listed.update(map(hash, names))
-            new = [name for name in names if hash(name) not in self._done]
-            if len(runs := list(runs_named(new))) < len(new):  # a stray is reported only once
-                self._done.update(map(hash, set(new) - {run.name for run in runs}))
-            if runs:
+            new: list[str] = []
+            for bucket, listed in groupby(names, self._bucket):
+                seen = set(self._seen[bucket])
+                new += [name for name in listed if hash(name) not in seen]
+            if runs := list(runs_named(new)):
                 yield runs
-        self._done &= listed
-
-    def done_with(self, runs: Iterable[Run]) -> None:
-        self._done.update(hash(run.name) for run in runs)
+            for bucket, listed in groupby(new, self._bucket):
+                self._seen[bucket].extend(map(hash, listed))

@@ -28,7 +28,7 @@ class Command(BaseCommand):
         dispatcher.start()
         retention.start()
         follower = follow.Follower()
-        every(1, "view", with_sql(follower.catch_up))
+        every(follow.pause_after, "view", with_sql(follower.catch_up))
         every(leisurely, "deep_view", with_sql(follower.look_back))
         every(0.25, "bulk_actions", with_sql(bulk.advance_all))
         every(1, "withdrawn_letters", with_sql(bulk.close_withdrawn))

@@ -10,7 +10,7 @@ from redis import RedisError
 from consoles import live
 from consoles.batches import batches
 from consoles.models import RunRow, Spend, Tally, ViewCursor
-from consoles.view.record import locked, record
+from consoles.view.record import locked, outcomes_of, record
 from thaipo import store
 from thaipo.pipeline import admission, dispatcher, markers, presence, retention
 from thaipo.pipeline.gate import GateUnreadable
@@ -80,8 +80,7 @@ def rebuild(on_progress: OnProgress) -> None:
 
 
 def add_new(runs: list[Run], on_progress: OnProgress = None) -> None:
-    rows = RunRow.objects.filter(event_id__in=[run.event_id for run in runs])
-    known = set(rows.values_list("event_id", "number"))
+    known = outcomes_of(runs)
     record(with_markers([run for run in runs if (run.event_id, run.number) not in known]))
     if on_progress:
         on_progress(len(runs))

@@ -1,18 +1,23 @@
 """The one way into the view. A run is counted once, however often and by whomever it is seen."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import attrgetter
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from consoles.models import Chat, RunRow, ViewCursor, moment
 from consoles.view import withdrawals
 from consoles.view.tallies import Tallies
+from consoles.view.sql import upsert
 from thaipo.pipeline.log import Run
 from thaipo.pipeline.markers import Marker, Notice
 
-KEY = ["event_id", "number"]
-COLUMNS = [f.name for f in RunRow._meta.fields if not f.primary_key and f.name not in KEY]
+KEY, TIMES = ["event_id", "number"], ["sent_at", "ended_at"]
+PLAIN = [f.attname for f in RunRow._meta.fields if f.name not in ("id", *KEY, *TIMES)]
+
+Key = tuple[str, int]
 
 
 @contextmanager
@@ -23,47 +28,63 @@ def locked() -> Iterator[ViewCursor]:
         cursor.save()
 
 
+def outcomes_of(runs: Iterable[Run]) -> dict[Key, str]:
+    """Those of all their events' runs that the view has. An unsettled run's is empty."""
+    rows = RunRow.objects.filter(event_id__in={run.event_id for run in runs})
+    return {(event, n): outcome for event, n, outcome in rows.values_list(*KEY, "outcome")}
+
+
 def record(found: Sequence[tuple[Run, Marker | None]]) -> None:
     if not found:
         return
     with locked() as cursor:
-        stored = RunRow.objects.filter(event_id__in={run.event_id for run, _ in found})
-        rows = {(row.event_id, row.number): row for row in stored}
-        chats = Chat.objects.in_bulk({run.chat for run, _ in found})
-        changed, settled, tallies = {}, [], Tallies()
+        outcomes = outcomes_of(run for run, _ in found)
+        rows, settled, tallies = [], [], Tallies()
+        last_seen = defaultdict[str, float](float)
 
         for run, marker in found:
             key = (run.event_id, run.number)
-            if key in rows and (rows[key].outcome or not marker):
+            if key in outcomes and (outcomes[key] or not marker):
                 continue
-            seen_at = moment(min(run.origin, run.logged_at))
-            chat = chats.setdefault(run.chat, Chat(run.chat, seen_at))
-            chat.last_seen = max(chat.last_seen, seen_at)
+            last_seen[run.chat] = max(last_seen[run.chat], min(run.origin, run.logged_at))
             # Of an event's several deliveries, the marker names the one that ran.
-            rows[key] = changed[key] = RunRow.of(Run.named(marker.entry) if marker else run, marker)
+            ran = Run.named(marker.entry) if marker and marker.entry != run.name else run
+            rows.append(row := RunRow.of(ran, marker))
+            outcomes[key] = row.outcome
             if marker:
                 settled.append((run, marker))
-                tallies.count(rows[key], marker)
-                if Notice.ALLOWANCE in (marker.reason, marker.progress.notice):
-                    chat.allowance_reached_at = moment(marker.ended_at)
-                for call in marker.progress.calls:
-                    if call.ended_at and call.ended_at > cursor.last_call_at:
-                        cursor.last_call_at, cursor.last_call_failure = call.ended_at, call.failure
+                tallies.count(row, ran, marker)
 
-        for key, row in rows.items():
-            if row.is_dead_letter and (row.event_id, row.number + 1) in rows:
-                tallies.count_dead_letter(row, -1)
-                row.pk, row.is_dead_letter, changed[key] = None, False, row
-
-        Chat.objects.bulk_create(
-            chats.values(),
-            update_conflicts=True,
-            unique_fields=["id"],
-            update_fields=["last_seen", "allowance_reached_at"],
-        )
-        RunRow.objects.bulk_create(
-            changed.values(), update_conflicts=True, unique_fields=KEY, update_fields=COLUMNS
-        )
+        _save(rows, last_seen)
+        _close_letters(outcomes, tallies)
         tallies.save()
         for run, marker in settled:
             withdrawals.follow(run, marker)
+            if Notice.ALLOWANCE in (marker.reason, marker.progress.notice):
+                Chat.objects.filter(id=run.chat).update(
+                    allowance_reached_at=moment(marker.ended_at)
+                )
+            for call in marker.progress.calls:
+                if call.ended_at and call.ended_at > cursor.last_call_at:
+                    cursor.last_call_at, cursor.last_call_failure = call.ended_at, call.failure
+
+
+def _save(rows: list[RunRow], last_seen: dict[str, float]) -> None:
+    adapt = connection.ops.adapt_datetimefield_value
+    chats = [(chat, adapt(moment(at)), "") for chat, at in last_seen.items()]
+    if_later = "last_seen = excluded.last_seen WHERE kept.last_seen < excluded.last_seen"
+    upsert(Chat, ["id"], ["last_seen", "name"], chats, if_later)
+
+    plain, columns = attrgetter(*KEY, *PLAIN), [*PLAIN, *TIMES]
+    values = [(*plain(row), adapt(row.sent_at), adapt(row.ended_at)) for row in rows]
+    upsert(RunRow, KEY, columns, values, ", ".join(f"{c} = excluded.{c}" for c in columns))
+
+
+def _close_letters(runs: Collection[Key], tallies: Tallies) -> None:
+    """A parked run is a dead letter until it has a successor."""
+    if earlier := {(event, number - 1) for event, number in runs if number > 1}:
+        rows = RunRow.objects.filter(event_id__in={event for event, _ in earlier})
+        letters = [r for r in rows if r.is_dead_letter and (r.event_id, r.number) in earlier]
+        RunRow.objects.filter(pk__in=[row.pk for row in letters]).update(is_dead_letter=False)
+        for row in letters:
+            tallies.count_dead_letter(row, -1)

@@ -7,11 +7,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from operator import add
 
-from django.db import connection
 from django.db.models import Model
 
 from consoles.models import Price, RunRow, Spend, Tally
+from consoles.view.sql import upsert
+from thaipo.pipeline.log import Run
 from thaipo.pipeline.markers import Marker, Outcome
 from thaipo.settings import config
 
@@ -25,7 +27,7 @@ class Tallies:
         self.counts = Counter[tuple[str, int, int, str]]()
         self.spend = defaultdict[tuple[str, str, str], list[int]](lambda: [0, 0, 0, 0])
 
-    def count(self, row: RunRow, marker: Marker) -> None:
+    def count(self, row: RunRow, run: Run, marker: Marker) -> None:
         names = [row.outcome]
         if row.stepped_over:
             names.append("stepped_over")
@@ -36,12 +38,11 @@ class Tallies:
             self.counts[row.chat_id, 0, 0, name] += 1
 
         if marker.outcome is Outcome.POSTED and row.number == 1:
-            delay = max(0.1, marker.ended_at - row.run.logged_at)
+            delay = max(0.1, marker.ended_at - run.logged_at)
             names.append(f"delay:{math.ceil(math.log(delay, DELAY_STEP))}")
         for span in SPANS:
-            self.counts.update(
-                ("", span, int(marker.ended_at // span * span), name) for name in names
-            )
+            for name in names:
+                self.counts["", span, int(marker.ended_at // span * span), name] += 1
 
         if row.is_dead_letter:
             self.count_dead_letter(row, 1)
@@ -49,13 +50,15 @@ class Tallies:
             day = day_of(call.started_at)
             for key in (("", day, call.model), (row.chat_id, day[:7], call.model)):
                 used = (1, call.estimated, call.input_tokens, call.output_tokens)
-                self.spend[key] = [sum(pair) for pair in zip(self.spend[key], used, strict=True)]
+                self.spend[key] = list(map(add, self.spend[key], used))
 
     def count_dead_letter(self, row: RunRow, change: int) -> None:
         for chat in ("", row.chat_id):
             self.counts[chat, 0, 0, f"dead:{row.reason}"] += change
 
     def save(self) -> None:
+        if not self.counts:
+            return
         prices = defaultdict(lambda: Price("", 0, 0), Price.objects.in_bulk())
         _add_to(Tally, [(*key, amount) for key, amount in self.counts.items()])
         _add_to(
@@ -69,14 +72,7 @@ def day_of(timestamp: float) -> str:
 
 
 def _add_to(model: type[Model], rows: Sequence[Sequence[str | float]]) -> None:
-    """An upsert that adds, which the ORM cannot express. Rows are in the order of the fields."""
-    table, keys = model._meta.db_table, [field.name for field in model._meta.pk_fields]
-    columns = [field.name for field in model._meta.concrete_fields]
-    sums = [f"{name} = {table}.{name} + excluded.{name}" for name in columns if name not in keys]
-    values = ", ".join(["%s"] * len(columns))
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({values})"
-            f" ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {', '.join(sums)}",
-            rows,
-        )
+    """Rows are in the order of the fields."""
+    keys = [field.name for field in model._meta.pk_fields]
+    sums = [field.name for field in model._meta.concrete_fields if field.name not in keys]
+    upsert(model, keys, sums, rows, ", ".join(f"{s} = kept.{s} + excluded.{s}" for s in sums))

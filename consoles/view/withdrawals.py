@@ -12,6 +12,8 @@ def follow(run: Run, marker: Marker) -> None:
     is_forgetting = run.kind is Kind.COMMAND and (
         marker.progress.notice is Notice.FORGOTTEN or marker.reason == "erased"
     )
+    if not is_forgetting and run.kind not in (Kind.UNSEND, Kind.EDIT, Kind.LEAVE):
+        return
     if is_forgetting:
         Chat.objects.filter(id=run.chat).update(
             name="", looked_up_at=None, forgotten_at=moment(marker.ended_at)
@@ -23,9 +25,7 @@ def follow(run: Run, marker: Marker) -> None:
         withdrawn = this_message
     elif run.kind is Kind.EDIT:
         withdrawn = this_message & earlier
-    elif run.kind is Kind.LEAVE or is_forgetting:
-        withdrawn = earlier
     else:
-        return
+        withdrawn = earlier
     letters = RunRow.objects.filter(chat=run.chat, outcome__in=[Outcome.PARKED, Outcome.STALE])
     letters.filter(withdrawn).update(is_withdrawn=True)

@@ -13,6 +13,7 @@ from consoles.audit import Actor
 from consoles.models import AuditEntry, Deed, RunRow, Target
 from consoles.plan import Item
 from consoles.view.record import record
+from consoles.view.sql import polled
 from thaipo import store
 from thaipo.pipeline.log import Action, Claim, Run
 from thaipo.pipeline.requeue import Letter, claim_after
@@ -21,8 +22,15 @@ from thaipo.settings import config
 STRIDE_TIME = 0.5
 # One stride at a time keeps the order. If its process dies, another takes over after this long.
 STRIDE_LEASE = 30
+# Whoever starts an action takes its first stride, so the dispatcher can be slow to notice it.
+REST = 1
 
 Result = Target.Result
+
+_under_way = polled(AuditEntry.objects.filter(next_stride_at__gte=0).values_list("pk")[:1])
+_withdrawn = polled(
+    RunRow.objects.filter(is_dead_letter=True, is_withdrawn=True).values_list("name")[:200]
+)
 
 
 @transaction.atomic
@@ -38,6 +46,9 @@ def start(actor: Actor, steps: list[tuple[Item, Action]]) -> AuditEntry:
 
 
 def advance_all() -> None:
+    if not _under_way():
+        time.sleep(REST)
+        return
     for entry in AuditEntry.objects.filter(next_stride_at__lte=time.time()):
         advance(entry)
 
@@ -70,11 +81,11 @@ def cancel(actor: Actor, entry: AuditEntry) -> None:
 
 def close_withdrawn() -> None:
     """A dead letter that can never be posted needs no operator. Its next run says why it ended."""
-    for row in RunRow.objects.filter(is_dead_letter=True, is_withdrawn=True)[:100]:
+    for run in (Run.named(name) for (name,) in _withdrawn()):
         with suppress(store.Unreadable):
-            if not claim_after(row.run):
-                Letter.find(row.run).act(Action.DISCARD, "ThaiPo", audit_id=0)
-            _note_next_run(row.run)
+            if not claim_after(run):
+                Letter.find(run).act(Action.DISCARD, "ThaiPo", audit_id=0)
+            _note_next_run(run)
 
 
 def _note_next_run(run: Run) -> Claim:

@@ -1,21 +1,28 @@
 """What the conditions are judged on. A part that is down or hangs costs only its own facts."""
 
+import time
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
+from django.db.models import Q
 from django.utils import timezone
 
 from consoles import live
 from consoles.health import LONGEST_LAG, backlog_turns_stale
-from consoles.models import Quota, RunRow
+from consoles.models import Quota, RunRow, Tally
 from consoles.reconnecting import with_sql
 from consoles.selection import Selection
 from consoles.view import follow
+from consoles.view.sql import polled
 from thaipo.health import Probe, store_probe
 from thaipo.pipeline import dispatcher, pause
+from thaipo.pipeline.markers import Outcome
 from thaipo.settings import config
 
 T = TypeVar("T")
+
+RECOUNT_EVERY = 10
 
 
 class Unknown(Exception):
@@ -57,10 +64,22 @@ class Facts(NamedTuple):
         return self.vitals.clock_spread if self.vitals else 0
 
 
+_losses = polled(
+    Tally.objects.filter(Q(name=Outcome.STALE) | Q(name__startswith="dead:"), chat="", span=0)
+)
+
+
 def _read_view() -> View:
+    """A new stale drop or dead letter shows at once. What only time changes is seen later."""
+    lag, period = follow.lag(), time.monotonic() // RECOUNT_EVERY
+    return _count(frozenset(_losses()), period)._replace(lag=lag)
+
+
+@lru_cache(maxsize=1)
+def _count(*cache_key: object) -> View:
     since = timezone.now() - timedelta(seconds=config.stale_burst_window)
     return View(
-        lag=follow.lag(),
+        lag=None,
         recent_drops=RunRow.objects.dropped_since(since).count(),
         postable={cause: fresh for cause, _, fresh in Selection("dead", {}).causes() if fresh},
         backlog_turns_stale=backlog_turns_stale(),

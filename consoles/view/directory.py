@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from datetime import timedelta
+from threading import Event
 
 from django.db.models import F, Q
 from django.utils import timezone
@@ -16,10 +17,15 @@ CHATS_AT_A_TIME = 5
 KEEP_FOR = timedelta(days=1)
 
 
-def look_up_chats() -> None:
-    due = Q(looked_up_at=None) | Q(looked_up_at__lt=F("last_seen") - KEEP_FOR)
-    chats = Chat.objects.filter(due).exclude(forgotten_at__gte=F("last_seen"))
-    for chat in chats.order_by("-last_seen")[:CHATS_AT_A_TIME]:
+def look_up_chats(news: Event) -> None:
+    """When none is due, it waits for news from the log: finding that out reads every chat."""
+    is_old = Q(looked_up_at__lt=timezone.now() - KEEP_FOR, last_seen__gt=F("looked_up_at"))
+    chats = Chat.objects.filter(Q(looked_up_at=None) | is_old)
+    chats = chats.exclude(forgotten_at__gte=F("last_seen")).order_by("-last_seen")
+    news.clear()
+    if not (due := chats[:CHATS_AT_A_TIME]):
+        news.wait()
+    for chat in due:
         with suppress(Permanent):  # the bot has left it
             chat.name, chat.members = client.group_name(chat.id), client.member_count(chat.id)
         # Unless it has been forgotten meanwhile.

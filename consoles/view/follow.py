@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from threading import Event
 
 from redis import RedisError
 
@@ -11,6 +12,7 @@ from consoles import live
 from consoles.batches import batches
 from consoles.models import RunRow, Spend, Tally, ViewCursor
 from consoles.view.record import locked, outcomes_of, record
+from consoles.view.sql import polled
 from thaipo import store
 from thaipo.pipeline import admission, dispatcher, markers, presence, retention
 from thaipo.pipeline.gate import GateUnreadable
@@ -24,10 +26,14 @@ FOLLOW_EVERY = 2
 
 OnProgress = Callable[[int], object] | None
 
+_cursor = polled(ViewCursor.objects.values_list("at"))
+_unsettled = polled(RunRow.objects.unsettled().values_list("name"))
+
 
 class Follower:
     def __init__(self) -> None:
         self.tail, self.reached = Tail(0), math.inf
+        self.news = Event()
 
     def catch_up(self, on_progress: OnProgress = None) -> None:
         started, cursor = store.now(), position()
@@ -38,16 +44,23 @@ class Follower:
             self.tail = Tail(since)
         settle_rows()
         for runs in self.tail.follow(clock_spread()):
-            add_new(runs, on_progress)
+            self.add_new(runs, on_progress)
         if (since := since - config.sweep_overlap) < started - config.text_kept_for:
             for runs in retention.expired_since(since):  # second, since entries move that way
-                add_new(runs, on_progress)
+                self.add_new(runs, on_progress)
         ViewCursor.objects.filter(at=cursor).update(at=started)
         self.reached = started
 
     def look_back(self) -> None:
         for runs in self.tail.look_back(dispatcher.deep_start(store.now())):
-            add_new(runs)
+            self.add_new(runs)
+
+    def add_new(self, runs: list[Run], on_progress: OnProgress = None) -> None:
+        known = outcomes_of(runs)
+        record(with_markers([run for run in runs if (run.event_id, run.number) not in known]))
+        self.news.set()
+        if on_progress:
+            on_progress(len(runs))
 
 
 def pause_after(took: float) -> float:
@@ -62,7 +75,7 @@ def clock_spread() -> float:
 
 
 def position() -> float | None:
-    return ViewCursor.objects.values_list("at", flat=True).first()
+    return next((at for (at,) in _cursor()), None)
 
 
 def lag() -> float | None:
@@ -79,16 +92,8 @@ def rebuild(on_progress: OnProgress) -> None:
     Follower().catch_up(on_progress)
 
 
-def add_new(runs: list[Run], on_progress: OnProgress = None) -> None:
-    known = outcomes_of(runs)
-    record(with_markers([run for run in runs if (run.event_id, run.number) not in known]))
-    if on_progress:
-        on_progress(len(runs))
-
-
 def settle_rows() -> None:
-    names = list(RunRow.objects.unsettled().values_list("name", flat=True))
-    for runs in batches(map(Run.named, names)):
+    for runs in batches(Run.named(name) for (name,) in _unsettled()):
         found = with_markers(runs)
         record([(run, marker) for run, marker in found if marker])
         # No sweep looks this far back, but a restored backup may lack a marker there.

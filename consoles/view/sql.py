@@ -1,9 +1,23 @@
 """Plain SQL, for the few places where the ORM would cost several times the database's work."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Any
 
 from django.db import connection
-from django.db.models import Model
+from django.db.models import Model, QuerySet
+
+
+def polled(rows: QuerySet[Any, Any]) -> Callable[[], list[tuple[Any, ...]]]:
+    """A query that is compiled only once. Its values come as the database gives them."""
+    compiled = cache(rows.query.sql_with_params)
+
+    def poll() -> list[tuple[Any, ...]]:
+        with connection.cursor() as cursor:
+            cursor.execute(*compiled())
+            return cursor.fetchall()
+
+    return poll
 
 
 def upsert(

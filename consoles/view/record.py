@@ -9,8 +9,8 @@ from django.db import connection, transaction
 
 from consoles.models import Chat, RunRow, ViewCursor, moment
 from consoles.view import withdrawals
-from consoles.view.tallies import Tallies
 from consoles.view.sql import upsert
+from consoles.view.tallies import Tallies
 from thaipo.pipeline.log import Run
 from thaipo.pipeline.markers import Marker, Notice
 

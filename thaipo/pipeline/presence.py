@@ -30,6 +30,21 @@ ANNOUNCE_EVERY = 2
 NAP = 0.25
 LATE = 1
 
+# One round trip, however many processes there are.
+_ALIVE = """
+local found = {}
+for _, role in ipairs(ARGV) do
+  local names = 'thaipo:' .. role .. 's'
+  for _, name in ipairs(redis.call('SMEMBERS', names)) do
+    local key = 'thaipo:' .. role .. ':' .. name
+    local data = redis.call('GET', key)
+    if data then table.insert(found, { data, redis.call('PTTL', key) })
+    else redis.call('SREM', names, name) end
+  end
+end
+return found
+"""
+
 
 class Presence(msgspec.Struct):
     name: str
@@ -45,7 +60,7 @@ def join_or_exit() -> str:
     """A machine with a store of its own would take in messages that nobody else can read."""
     ours = store.verify_or_exit()
     with suppress(RedisError):
-        for other in (presence for role in ROLES for presence in alive(redis, role)):
+        for other in alive(redis, *ROLES):
             if other.store != ours:
                 sys.exit(f"{other.name} has this Redis and another store: check THAIPO_STORE_URL")
     return ours
@@ -74,18 +89,13 @@ def start(role: Role, in_flight: Callable[[], int] = int) -> None:
     every(ANNOUNCE_EVERY, "presence", announce)
 
 
-def alive(redis: Redis, role: Role) -> list[Presence]:
+def alive(redis: Redis, *roles: Role) -> list[Presence]:
     present = []
-    names: Any = redis.smembers(f"thaipo:{role}s")
-    for name in sorted(map(bytes.decode, names)):
-        key = f"thaipo:{role}:{name}"
-        ms_left, data = redis.pttl(key), redis.get(key)
-        if data is None:
-            redis.srem(f"thaipo:{role}s", name)
-        else:
-            present.append(presence := msgspec.json.decode(data, type=Presence))
-            presence.seen_ago = LIFETIME - ms_left / 1000
-    return present
+    found: Any = redis.eval(_ALIVE, 0, *roles)
+    for data, ms_left in found:
+        present.append(presence := msgspec.json.decode(data, type=Presence))
+        presence.seen_ago = LIFETIME - ms_left / 1000
+    return sorted(present, key=lambda presence: presence.name)
 
 
 def note_clock(whose: Stranger, ahead_of_ours: float) -> None:
@@ -103,5 +113,5 @@ def clock_spread(redis: Redis) -> float:
     """The most by which any two clocks disagree, Redis's and LINE's among them."""
     noted = redis.mget(f"thaipo:skew:{whose}" for whose in get_args(Stranger))
     skews = [0, *(float(skew) for skew in noted if skew)]
-    skews += [presence.skew for role in ROLES for presence in alive(redis, role)]
+    skews += [presence.skew for presence in alive(redis, *ROLES)]
     return max(skews) - min(skews)

@@ -11,13 +11,12 @@ from redis import RedisError
 from consoles import live
 from consoles.batches import batches
 from consoles.models import RunRow, Spend, Tally, ViewCursor
-from consoles.view.record import locked, outcomes_of, record
+from consoles.view.record import Found, locked, outcomes_of, record
 from consoles.view.sql import polled
 from thaipo import store
 from thaipo.pipeline import admission, dispatcher, markers, presence, retention
 from thaipo.pipeline.gate import GateUnreadable
 from thaipo.pipeline.log import Run, Tail
-from thaipo.pipeline.markers import Marker
 from thaipo.settings import config
 
 PROMISED_LAG = 5
@@ -42,9 +41,15 @@ class Follower:
         since = cursor or 0
         if since < self.reached - PROMISED_LAG:  # the tail would skip what the view lacks
             self.tail = Tail(since)
-        settle_rows()
+        ended: Found = []
+        for runs in batches(Run.named(name) for (name,) in _unsettled()):
+            record(ended)
+            ended = ended_among(runs)
+        # The last of them go in with the new runs, which makes most rounds one transaction.
         for runs in self.tail.follow(clock_spread()):
-            self.add_new(runs, on_progress)
+            self.add_new(runs, on_progress, ended)
+            ended = []
+        record(ended)
         if (since := since - config.sweep_overlap) < started - config.text_kept_for:
             for runs in retention.expired_since(since):  # second, since entries move that way
                 self.add_new(runs, on_progress)
@@ -55,9 +60,10 @@ class Follower:
         for runs in self.tail.look_back(dispatcher.deep_start(store.now())):
             self.add_new(runs)
 
-    def add_new(self, runs: list[Run], on_progress: OnProgress = None) -> None:
+    def add_new(self, runs: list[Run], on_progress: OnProgress = None, ended: Found = ()) -> None:
         known = outcomes_of(runs)
-        record(with_markers([run for run in runs if (run.event_id, run.number) not in known]))
+        new = [run for run in runs if (run.event_id, run.number) not in known]
+        record([*ended, *with_markers(new)])
         self.news.set()
         if on_progress:
             on_progress(len(runs))
@@ -92,18 +98,17 @@ def rebuild(on_progress: OnProgress) -> None:
     Follower().catch_up(on_progress)
 
 
-def settle_rows() -> None:
-    for runs in batches(Run.named(name) for (name,) in _unsettled()):
-        found = with_markers(runs)
-        record([(run, marker) for run, marker in found if marker])
-        # No sweep looks this far back, but a restored backup may lack a marker there.
-        long_ago = dispatcher.deep_start(time.time())
-        if missed := [run for run, marker in found if not marker and run.logged_at < long_ago]:
-            with suppress(GateUnreadable, RedisError):
-                admission.admit(missed, vouch=False)
+def ended_among(runs: list[Run]) -> Found:
+    found = with_markers(runs)
+    # No sweep looks this far back, but a restored backup may lack a marker there.
+    long_ago = dispatcher.deep_start(time.time())
+    if missed := [run for run, marker in found if not marker and run.logged_at < long_ago]:
+        with suppress(GateUnreadable, RedisError):
+            admission.admit(missed, vouch=False)
+    return [(run, marker) for run, marker in found if marker]
 
 
-def with_markers(runs: list[Run]) -> list[tuple[Run, Marker | None]]:
+def with_markers(runs: list[Run]) -> Found:
     """Redis only saves looking for the markers of runs that it knows to be under way."""
     wanted = runs
     with suppress(GateUnreadable):

@@ -9,7 +9,7 @@ from django.db import connection, transaction
 
 from consoles.models import Chat, RunRow, ViewCursor, moment
 from consoles.view import withdrawals
-from consoles.view.sql import upsert
+from consoles.view.sql import select, upsert
 from consoles.view.tallies import Tallies
 from thaipo.pipeline.log import Run
 from thaipo.pipeline.markers import Marker, Notice
@@ -18,6 +18,7 @@ KEY, TIMES = ["event_id", "number"], ["sent_at", "ended_at"]
 PLAIN = [f.attname for f in RunRow._meta.fields if f.name not in ("id", *KEY, *TIMES)]
 
 Key = tuple[str, int]
+Found = Sequence[tuple[Run, Marker | None]]
 
 
 @contextmanager
@@ -30,11 +31,13 @@ def locked() -> Iterator[ViewCursor]:
 
 def outcomes_of(runs: Iterable[Run]) -> dict[Key, str]:
     """Those of all their events' runs that the view has. An unsettled run's is empty."""
-    rows = RunRow.objects.filter(event_id__in={run.event_id for run in runs})
-    return {(event, n): outcome for event, n, outcome in rows.values_list(*KEY, "outcome")}
+    events = [run.event_id for run in runs]
+    query = f"SELECT event_id, number, outcome FROM {RunRow._meta.db_table} WHERE event_id IN"
+    rows = select(f"{query} ({', '.join(['%s'] * len(events))})", events)
+    return {(event, number): outcome for event, number, outcome in rows}
 
 
-def record(found: Sequence[tuple[Run, Marker | None]]) -> None:
+def record(found: Found) -> None:
     if not found:
         return
     with locked() as cursor:

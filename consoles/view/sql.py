@@ -1,6 +1,6 @@
 """Plain SQL, for the few places where the ORM would cost several times the database's work."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -8,23 +8,23 @@ from django.db import connection
 from django.db.models import Model, QuerySet
 
 
+def select(sql: str, params: Sequence[Any]) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return list(cursor.fetchall())
+
+
 def polled(rows: QuerySet[Any, Any]) -> Callable[[], list[tuple[Any, ...]]]:
     """A query that is compiled only once. Its values come as the database gives them."""
     compiled = cache(rows.query.sql_with_params)
-
-    def poll() -> list[tuple[Any, ...]]:
-        with connection.cursor() as cursor:
-            cursor.execute(*compiled())
-            return cursor.fetchall()
-
-    return poll
+    return lambda: select(*compiled())
 
 
 def upsert(
     model: type[Model],
     keys: Sequence[str],
     others: Sequence[str],
-    rows: Iterable[Sequence[object]],
+    rows: Sequence[Sequence[Any]],
     update: str,
 ) -> None:
     """Rows are in the order of `keys` and then `others`.

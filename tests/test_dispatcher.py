@@ -1,6 +1,97 @@
 import json
+import sqlite3
+import time
+from contextlib import closing
+from itertools import chain
 
-from tests.harness import StackTest
+from django.test import SimpleTestCase, tag
+
+from tests.harness import LOG_UNSEEN, StackTest
+from thaipo import store
+from thaipo.line.webhook import Kind
+from thaipo.pipeline.log import DELIVERIES, Delivery, Run, Tail
+
+
+class TailTest(SimpleTestCase):
+    def setUp(self):
+        store.verify_or_exit(create=True)
+        self.enterContext(store.acting_as(store.Role.OWNER))
+        self.tail = Tail(time.time())
+        self.tail.OVERLAP_EVERY = 600
+        self.follow()
+
+    def log(self, ago):
+        at = time.time_ns() // 1000 - ago * 10**6
+        run = Run(at, 0, f"event{at}", 1, "Ctail", "1", at // 1000, Kind.TEXT)
+        DELIVERIES.append((), run.name, Delivery(run.chat, "{}"))
+        self.addCleanup(DELIVERIES.delete, (), run.name)
+        return run
+
+    def follow(self, clock_spread=0):
+        return list(chain(*self.tail.follow(clock_spread)))
+
+    def test_an_entry_comes_until_its_reader_has_got_past_it(self):
+        run = self.log(ago=0)
+        self.assertEqual(next(self.tail.follow(0)), [run])
+
+        self.assertEqual([self.follow(), self.follow()], [[run], []])
+
+    def test_it_looks_back_for_slow_writes_and_known_skew_and_now_and_then_further(self):
+        far, overlapped, skewed, slow = (self.log(ago) for ago in (600, 100, 50, 2))
+
+        self.assertEqual(self.follow(), [slow])
+        self.assertEqual(self.follow(clock_spread=50), [skewed])
+        self.tail.OVERLAP_EVERY = 0
+        self.assertEqual(self.follow(), [overlapped])
+        for expected in ([far], []):
+            self.assertEqual(list(chain(*self.tail.look_back(time.time() - 700))), expected)
+
+    def test_after_one_late_entry_the_next_is_found_at_once(self):
+        first = self.log(ago=50)
+        self.assertEqual(self.follow(clock_spread=50), [first])
+
+        self.assertEqual([self.log(ago=50)], self.follow())
+
+
+@tag("slow")
+class FollowingTest(StackTest):
+    def test_an_entry_in_the_overlap_runs_within_15_s_though_no_skew_is_known(self):
+        event = self.write(ago=100)
+        self.manage("shell", "-c", LOG_UNSEEN.format(json.dumps(event), -100))
+        logged_at = time.time()
+
+        self.assert_posted(event)
+        self.assertLess(self.chat.posts[0].at - logged_at, 15)
+        self.status(posted=1)
+
+    def test_a_view_that_goes_back_in_time_fills_again(self):
+        path = self.stack.folder / "console.sqlite3"
+        with closing(sqlite3.connect(path, 20)) as live, closing(sqlite3.connect("")) as earlier:
+            live.backup(earlier)
+            self.say()
+            self.status(posted=1)
+            [(cursor,)] = earlier.execute("SELECT at FROM consoles_viewcursor")
+            query = "SELECT 1 FROM consoles_viewcursor WHERE at > ?"
+            self.wait(lambda: self.rows(query, cursor + 8), "the view to move on")
+            earlier.backup(live)
+
+        self.status(posted=1)
+
+    def test_a_group_is_looked_up_again_when_it_speaks_a_day_later(self):
+        def wait_for_name():
+            query = "SELECT name FROM consoles_chat WHERE id = ?"
+            self.wait(lambda: self.rows(query, self.chat.id) == {(self.chat.name,)}, "its name")
+
+        self.say()
+        wait_for_name()
+        self.chat.name = "Renamed"
+        with closing(sqlite3.connect(self.stack.folder / "console.sqlite3", 20)) as view, view:
+            view.execute(
+                "UPDATE consoles_chat SET last_seen = datetime('now', '-26 hours'),"
+                " looked_up_at = datetime('now', '-25 hours')"
+            )
+        self.say()
+        wait_for_name()
 
 
 class CursorTest(StackTest):

@@ -3,6 +3,7 @@ import re
 import resource
 import signal
 import sqlite3
+import time
 from contextlib import closing, contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -249,6 +250,21 @@ class DeliveryTest(PagingTest):
         for page in ("/console/", "/console/system/"):
             self.assertIn("Nobody is paged", self.visitor().open(page))
         self.assertIn("is not set", self.stack.command("testalert", THAIPO_ALERT_URLS="").stderr)
+
+
+@tag("slow")
+class LateNewsTest(PagingTest):
+    variables = PagingTest.variables | {"THAIPO_STALE_BURST_WINDOW": "15"}
+
+    def test_stale_drops_page_although_their_window_passed_with_no_dispatcher(self):
+        self.ending(self.say())
+        self.status(posted=1)
+        self.stack.stop("dispatcher")
+        self.deliver(*(self.write(ago=7200) for _ in range(5)))
+        time.sleep(17)
+        self.start("dispatcher")
+
+        self.assertRegex(self.paged("dropped as stale"), "^5 dropped")
 
 
 @tag("slow")

@@ -96,8 +96,8 @@ def clock_skew(facts: Facts) -> Iterator[Finding]:
 
 
 def stale_drops(facts: Facts) -> Iterator[Finding]:
-    if (drops := facts.current_view.recent_drops) >= config.stale_burst:
-        text = f"{drops} dropped in the last {duration(config.stale_burst_window)}."
+    if (view := facts.current_view).recent_drops >= config.stale_burst:
+        text = f"{view.recent_drops} dropped in the last {duration(view.recent_span)}."
         yield Finding(f"{text} Their senders cannot tell.", link("stale-drops"))
 
 

@@ -41,6 +41,7 @@ class View(NamedTuple):
     postable: dict[str, int]  # dead letters, by cause
     backlog_turns_stale: datetime
     quota: Quota | None
+    recent_span: float = config.stale_burst_window
 
 
 class Facts(NamedTuple):
@@ -72,18 +73,19 @@ _losses = polled(
 def _read_view() -> View:
     """A new stale drop or dead letter shows at once. What only time changes is seen later."""
     lag, period = follow.lag(), time.monotonic() // RECOUNT_EVERY
-    return _count(frozenset(_losses()), period)._replace(lag=lag)
+    return _count(frozenset(_losses()), period, lag and lag > LONGEST_LAG)._replace(lag=lag)
 
 
 @lru_cache(maxsize=1)
 def _count(*cache_key: object) -> View:
-    since = timezone.now() - timedelta(seconds=config.stale_burst_window)
+    since = timezone.now() - timedelta(seconds=(span := follow.news_span()))
     return View(
         lag=None,
         recent_drops=RunRow.objects.dropped_since(since).count(),
         postable={cause: fresh for cause, _, fresh in Selection("dead", {}).causes() if fresh},
         backlog_turns_stale=backlog_turns_stale(),
         quota=Quota.objects.first(),
+        recent_span=span,
     )
 
 

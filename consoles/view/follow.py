@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from threading import Event
 
+from cachetools import TTLCache
 from redis import RedisError
 
 from consoles import live
@@ -27,6 +28,7 @@ OnProgress = Callable[[int], object] | None
 
 _cursor = polled(ViewCursor.objects.values_list("at"))
 _unsettled = polled(RunRow.objects.unsettled().values_list("name"))
+_caught_up: TTLCache[str, float] = TTLCache(1, ttl=config.stale_burst_window)
 
 
 class Follower:
@@ -53,6 +55,8 @@ class Follower:
         if (since := since - config.sweep_overlap) < started - config.text_kept_for:
             for runs in retention.expired_since(since):  # second, since entries move that way
                 self.add_new(runs, on_progress)
+        if cursor and started - cursor > 2 * PROMISED_LAG:
+            _caught_up["from"] = min(cursor, _caught_up.get("from", cursor))
         ViewCursor.objects.filter(at=cursor).update(at=started)
         self.reached = started
 
@@ -71,6 +75,12 @@ class Follower:
 
 def pause_after(took: float) -> float:
     return max(0, FOLLOW_EVERY - took)
+
+
+def news_span() -> float:
+    """How far back what this process has lately added may have happened, by any host's clock."""
+    since_a_gap = time.time() - _caught_up.get("from", math.inf)
+    return max(config.stale_burst_window, since_a_gap) + clock_spread()
 
 
 def clock_spread() -> float:

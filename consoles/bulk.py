@@ -4,7 +4,9 @@ that confirmed it, a command or the dispatcher. So it is paced, and outlives a c
 import math
 import time
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, Subquery
@@ -62,9 +64,13 @@ def advance(entry: AuditEntry) -> None:
     size = math.ceil(config.requeue_rate * STRIDE_TIME)
     to_do = entry.targets.filter(result__in=Target.TO_DO)
     try:
-        for target in to_do.order_by("pk")[:size]:
-            if to_do.filter(pk=target.pk).update(result=Result.STARTED):  # unless just cancelled
-                to_do.filter(pk=target.pk).update(result=_carry_out(entry, target))
+        for targets in _rounds(to_do.order_by("pk")[:size]):
+            # Unless they have just been cancelled.
+            begun = [t for t in targets if to_do.filter(pk=t.pk).update(result=Result.STARTED)]
+            done = store.each(partial(_carry_out, entry), begun)
+            record([(next_run, None) for _, next_run in done if next_run])
+            for target, (result, _) in zip(begun, done, strict=True):
+                to_do.filter(pk=target.pk).update(result=result)
     finally:
         AuditEntry.objects.filter(pk=entry.pk).update(
             next_stride_at=started + size / config.requeue_rate
@@ -85,30 +91,44 @@ def close_withdrawn() -> None:
         with suppress(store.Unreadable):
             if not claim_after(run):
                 Letter.find(run).act(Action.DISCARD, "ThaiPo", audit_id=0)
-            _note_next_run(run)
+            record([(run.successor(_claim_on(run).at), None)])
 
 
-def _note_next_run(run: Run) -> Claim:
-    """So that the letter leaves the list at once."""
+def _rounds(targets: Iterable[Target]) -> Iterator[list[Target]]:
+    """Those of a round can go at once: none has to be posted before another."""
+    together: dict[object, Target] = {}
+    for target in targets:
+        line = target.pk if target.action == Action.DISCARD else Run.named(target.name).chat
+        if line in together:
+            yield list(together.values())
+            together = {}
+        together[line] = target
+    yield list(together.values())
+
+
+def _claim_on(run: Run) -> Claim:
     claim = claim_after(run)
     assert claim
-    record([(run.successor(claim.at), None)])
     return claim
 
 
-def _carry_out(entry: AuditEntry, target: Target) -> str:
-    """The store has the last word: the letter may have aged, or been taken, since the preview."""
+def _carry_out(entry: AuditEntry, target: Target) -> tuple[str, Run | None]:
+    """The store has the last word: the letter may have aged, or been taken, since the preview.
+
+    Also returns its next run, which takes it off the list as soon as the view has it.
+    """
     run, action = Run.named(target.name), Action(target.action)
     try:
         letter = Letter.find(run)
         if letter.run.number == run.number:
             if not (item := Item.of_letter(letter)).allows(action):
-                return str(item.verdict_for(action))
+                return str(item.verdict_for(action)), None
             letter.act(action, entry.operator, entry.pk)
-        claim = _note_next_run(run)
+        claim = _claim_on(run)
     except store.Unreadable:
-        return Result.UNREADABLE
-    return Result.QUEUED if claim.audit_id == entry.pk else Result.NOT_PARKED
+        return Result.UNREADABLE, None
+    result = Result.QUEUED if claim.audit_id == entry.pk else Result.NOT_PARKED
+    return result, run.successor(claim.at)
 
 
 @transaction.atomic

@@ -87,7 +87,7 @@ def before_marker(trial: Trial) -> None:
 def killer_message(trial: Trial) -> None:
     deployment = trial.deployment
     trial.lead_in()
-    text = "this message kills whoever translates it"
+    text = "this kills whoever translates it"  # too short to be streamed, so no answer gets out
     kill = partial(kill_the_caller, deployment)
     fault = deployment.model.faults.add(text, before_answer=kill)
     trial.say_what_must_park(text, "killed_worker")
@@ -109,17 +109,18 @@ def rolling_deploy(trial: Trial) -> None:
         trial.require(old.wait() == 0, f"the old {part} exited with {old.returncode}")
     trial.healed()
     trial.settle(in_order=True)
-    trial.require(len(deployment.model.calls_for("under way")) == 1, "the worker did not drain")
     trial.require(not trial.logged("Traceback"), "the log has a traceback")
 
 
 def roll_a_busy_worker(trial: Trial) -> Popen[bytes]:
     stall = trial.deployment.model.faults.add("under way", delay=math.inf)
-    trial.feed.say("under way")
+    [message] = trial.feed.say("under way")
     trial.expect(lambda: stall.hits, "the model to be called")
     old = trial.deployment.roll("worker")
     trial.expect(lambda: trial.logged("worker.draining"), "the worker to drain")
     stall.lift()
+    trial.expect(lambda: trial.logged("worker.stopped"), "the worker to stop")
+    trial.require(message.chat.posts, "the worker did not drain")
     return old
 
 

@@ -10,9 +10,9 @@ from benchmarks.trial import Figures, Load
 
 # Each pair is compared at a rate that the peer keeps up with.
 RATES = {"Celery": 100, "RQ": 15}
-SECONDS, ROUGH_SECONDS, SEARCH_SECONDS = 30, 60, 20
-ROUGH_RATE = 70
-PRECISION = 1.1
+SECONDS, ROUGH_SECONDS, SEARCH_SECONDS = 30, 45, 15
+ROUGH_RATE = 80
+STEP, PRECISION = 1.4, 1.1
 
 
 @cache
@@ -23,7 +23,7 @@ def measure(system: str, load: Load) -> Figures:
 
 
 def highest_rate(system: str, start: int, seed: int, returning: bool) -> int:
-    """Doubles or halves until the limit is bracketed, and then closes in on it."""
+    """Steps up or down until the limit is bracketed, and then closes in on it."""
     held, failed, rate = 0, 0, start
     while not (held and failed) or failed > max(held * PRECISION, held + 1):
         figures = measure(system, Load(rate, SEARCH_SECONDS, seed, returning, patience=2))
@@ -31,7 +31,7 @@ def highest_rate(system: str, start: int, seed: int, returning: bool) -> int:
             held = rate
         else:
             failed = rate
-        rate = round((held * failed) ** 0.5) or 2 * held or failed // 2
+        rate = round((held * failed) ** 0.5) or round(held * STEP) or int(failed / STEP)
         if not rate:
             break
     return held

@@ -14,6 +14,12 @@ from thaipo.simulator.stack import Stack
 Parts = dict[str, psutil.Process]
 
 
+def parts_of_serve(stack: Stack) -> Parts:
+    serve = psutil.Process(stack.parts["serve"].pid)
+    names = {"thaipo.wsgi": "web", "worker": "worker", "dispatcher": "dispatcher"}
+    return {"serve": serve} | {names.get(c.cmdline()[-1], "redis"): c for c in serve.children()}
+
+
 def cpu_seconds(parts: Parts) -> dict[str, float]:
     """With that of children who have ended, as RQ's do after each job."""
     return _add_up(parts, lambda process: sum(process.cpu_times()[:4]))

@@ -6,16 +6,14 @@ from functools import partial
 
 import psutil
 
-from benchmarks.meters import Parts
+from benchmarks.meters import Parts, parts_of_serve
 from thaipo import processes
 from thaipo.simulator.stack import Stack
 
 
 def start_thaipo(stack: Stack) -> Parts:
     stack.serve()
-    serve = psutil.Process(stack.parts["serve"].pid)
-    names = ("redis", "web", "worker", "dispatcher")  # as it starts them
-    return {"serve": serve} | dict(zip(names, serve.children(), strict=True))
+    return parts_of_serve(stack)
 
 
 def start_peer(module: str, stack: Stack) -> Parts:

@@ -1,7 +1,7 @@
 """One system, from a cold start, under signed webhooks at an open-loop rate."""
 
 import asyncio
-import os
+import gc
 import random
 import statistics
 import time
@@ -57,7 +57,7 @@ def percentile(values: list[float], rank: int) -> float:
 
 
 def run(system: str, load: Load, s3: bool = False) -> Figures:
-    with ExitStack() as servers, simulated_stack(os.environ.get("KEEP") or _kept.name) as stack:
+    with ExitStack() as servers, simulated_stack(_kept.name) as stack:
         s3_requests = servers.enter_context(on_s3(stack)) if s3 else Counter[str]
         simulator, total = stack.simulator, load.rate * load.seconds
         messages = bursts(simulator, total, load.seconds, load.seed, load.returning)
@@ -68,6 +68,9 @@ def run(system: str, load: Load, s3: bool = False) -> Figures:
         if load.rough:
             make_calls_stall(simulator, load.seed)
 
+        gc.collect()
+        gc.disable()  # the simulator's pauses would count as the system's delay
+        servers.callback(gc.enable)
         cpu_before, requests_before, start = cpu_seconds(parts), s3_requests(), time.time() + 0.5
         sending = simulator.start(send(simulator, messages, start, load))
         time.sleep(load.seconds)

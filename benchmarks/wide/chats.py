@@ -8,9 +8,8 @@ from redis import Redis
 
 from benchmarks.meters import megabytes
 from benchmarks.traffic import SPEAKER, Message, judge
+from benchmarks.trial import AFTERMATH
 from benchmarks.wide.site import Figure, Figures, Site, timed
-
-SETTLING_TIME = 3
 
 
 def send(site: Site, messages: Sequence[Message], at_once: int = 1) -> None:
@@ -42,9 +41,7 @@ def carry(site: Site, name: str, messages: list[Message], at_once: int) -> Figur
     send(site, messages, at_once)
     await_posts(site, messages)
     yield Figure(name, time.perf_counter() - started)
-    time.sleep(
-        SETTLING_TIME
-    )  # for the view and the sweep to do their part, and any duplicate to show
+    time.sleep(AFTERMATH)
     await_posts(site, messages)
     yield Figure("  CPU per message", (site.cpu() - before) / len(messages) * 1e3, "ms")
 
@@ -59,15 +56,14 @@ def quiet(site: Site) -> Figures:
     messages = site.messages(size, site.chats(size))
     yield from carry(site, f"{size:,} chats, a message each", messages, at_once=4)
     yield site.idle("  CPU once they are silent")
-    memory = sum(megabytes(process) for part in site.parts().values() for process in part)
-    yield Figure("  memory", memory, "MB")
+    yield Figure("  memory", sum(megabytes(site.parts()).values()), "MB")
 
 
 def flush(site: Site) -> Figures:
     size = 100 * site.scale
     messages = site.messages(size, site.chats(size // 5))
     site.stack.serve()
-    worker = site.parts()["worker"][0]
+    worker = site.parts()["worker"]
     worker.suspend()  # so that every message is in Redis alone, and in the log
     try:
         send(site, messages)

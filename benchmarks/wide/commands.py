@@ -4,7 +4,7 @@ import secrets
 
 from benchmarks.wide.chats import await_posts
 from benchmarks.wide.site import DAY, HOUR, MINUTE, Figure, Figures, Site, timed
-from tests.pager import Pager
+from thaipo.simulator.pager import Pager
 
 ROUNDS = 2
 

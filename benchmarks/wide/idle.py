@@ -3,7 +3,7 @@
 import time
 
 from benchmarks.meters import on_s3
-from benchmarks.wide.chats import SETTLING_TIME
+from benchmarks.trial import AFTERMATH
 from benchmarks.wide.site import HOUR, MINUTE, Figure, Figures, Site
 
 IDLE_TIME = 15  # long enough for a deep sweep
@@ -14,7 +14,7 @@ def come_to_rest(site: Site) -> str:
     site.write_past(posted=site.said(site.messages(size, site.chats(5)), HOUR, 5 * MINUTE))
     site.build_view()
     site.stack.serve()
-    time.sleep(SETTLING_TIME)
+    time.sleep(AFTERMATH)
     return f"{size:,} messages in the last hour"
 
 

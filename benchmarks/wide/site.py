@@ -8,9 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-import psutil
-
-from benchmarks.meters import cpu_seconds, parts_of
+from benchmarks.meters import Parts, cpu_seconds, parts_of_serve
 from benchmarks.traffic import SPEAKER, Message
 from thaipo import processes
 from thaipo.simulator.chats import Chat, Event
@@ -91,8 +89,8 @@ class Site:
         self.command("migrate")
         self.command("rebuildview")
 
-    def parts(self) -> dict[str, list[psutil.Process]]:
-        return parts_of(psutil.Process(self.stack.parts["serve"].pid))
+    def parts(self) -> Parts:
+        return parts_of_serve(self.stack)
 
     def cpu(self) -> float:
         return sum(cpu_seconds(self.parts()).values())

@@ -17,7 +17,7 @@ from consoles.health import CLOCK_TOLERANCE
 from consoles.models import Quota
 from thaipo import store
 from thaipo.failures import Failure, describe_database_error
-from thaipo.line import channel, client
+from thaipo.line import client
 from thaipo.pipeline import presence
 from thaipo.redis_pool import redis
 from thaipo.settings import config
@@ -62,6 +62,8 @@ def token() -> str:
 
 
 def webhook() -> str:
+    from thaipo.line import channel  # slow to import, and `--help` imports this module
+
     set_it = "In the Developers Console, set the webhook URL to https://YOUR-HOST/webhook."
     try:
         found = channel.webhook()

@@ -3,6 +3,7 @@
 from typing import Any
 from zoneinfo import available_timezones
 
+import django_stubs_ext
 from axes.utils import reset
 from django import forms
 from django.contrib.auth import password_validation, user_login_failed
@@ -14,6 +15,8 @@ from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from consoles.access import Role
 from consoles.models import Price
+
+django_stubs_ext.monkeypatch()  # lets Django's forms take type arguments
 
 
 def code_field(label: Any, required: bool) -> forms.CharField:

@@ -7,13 +7,11 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 import dj_database_url
-import django_stubs_ext
 
 from thaipo import datadir, log_format
 from thaipo.config import load
 
 config = load()
-django_stubs_ext.monkeypatch()  # lets Django's generic classes take type arguments
 
 DATA_DIR = datadir.prepare(config.data_dir)
 DEBUG = False
@@ -111,7 +109,7 @@ DATABASES = {
     )
 }
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
-    # The view writes every second: readers must not wait for it, and writers must, not fail.
+    # The view writes all the time: readers must not wait for it, and writers must, not fail.
     DATABASES["default"]["OPTIONS"] = {
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
         " PRAGMA secure_delete=ON",  # for the name of a group that is forgotten

@@ -10,7 +10,7 @@ from typing import Any
 
 from gevent import get_hub, monkey
 
-TICK = float(__import__("os").environ.get("XTICK", 0.02))
+TICK = 0.05
 
 _really_sleep = monkey.get_original("time", "sleep")
 

@@ -10,7 +10,7 @@ from thaipo.pipeline import admission
 from thaipo.pipeline.log import Run
 
 # A batch costs web, Redis and the worker little more than a single run does.
-GATHER_FOR = 0.04
+GATHER_FOR = 0.05
 
 
 class FastPath:

@@ -15,7 +15,7 @@ from redis import RedisError
 from rq import Queue, SimpleWorker
 from rq.job import Job
 
-from thaipo import processes
+from thaipo import processes, store
 from thaipo.pacing import pace
 from thaipo.periodic import every
 from thaipo.pipeline import admission, job, outages, presence
@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 # Under the 10 s that most supervisors allow. What is unfinished then goes to the next worker.
 DRAIN_TIME = 7
 HEARTBEAT_EVERY = 5
-PACED_FROM = 12  # runs in hand
+PACED_FROM = 20  # runs in hand, which is more than one busy chat has
 
 
 class Shift:
@@ -47,8 +47,9 @@ class Shift:
         presence.start("worker", lambda: len(job.in_hand))
         every(0.1, "deadlines", self.watch_deadlines)
         every(CHECK_EVERY, "burials", self.lifeline.bury_the_gone)
-        # Redis answers at once, so it is not kept waiting.
-        pace(lambda: len(job.in_hand) >= PACED_FROM and not job.redis.is_busy)
+        if not store.is_remote:  # or each of a run's many requests would wait for a tick
+            # Redis answers at once, so it is not kept waiting.
+            pace(lambda: len(job.in_hand) >= PACED_FROM and not job.redis.is_busy)
         logger.info("worker.started concurrency=%d", config.concurrency)
 
         queue = django_rq.get_queue()  # once, since each has a pool of its own

@@ -6,6 +6,7 @@ encryption, caching and the back end are this package's business alone.
 
 from thaipo.store.access import Role, acting_as, become, door
 from thaipo.store.backend import now
+from thaipo.store.cache import is_remote
 from thaipo.store.checks import verify, verify_or_exit
 from thaipo.store.codec import Private, decode, encode
 from thaipo.store.errors import Denied, Erased, StoreError, Unavailable, Unreadable
@@ -33,6 +34,7 @@ __all__ = [
     "door",
     "each",
     "encode",
+    "is_remote",
     "lock",
     "now",
     "renew_key",

@@ -1,13 +1,12 @@
 """The back end for one machine: a file per key."""
 
 import os
+import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from itertools import islice
 from pathlib import Path
-from uuid import uuid4
 
 from gevent import get_hub, monkey
 
@@ -15,6 +14,7 @@ from thaipo.store.errors import Unavailable
 
 FOLDER_TRIES = 100
 ABANDONED_AFTER = 3600
+BLOCK = 2**16
 
 
 class Folder:
@@ -81,7 +81,13 @@ class Folder:
                 yield from self._walk(key, prefix, after)
 
     def _write(self, key: str, data: bytes, publish: Callable[[str, str], None]) -> bool:
-        arguments = (self.root, f"{self.drafts}/{uuid4().hex}", self._path(key), data, publish)
+        arguments = (
+            self.root,
+            f"{self.drafts}/{random.randbytes(16).hex()}",
+            self._path(key),
+            data,
+            publish,
+        )
         if monkey.is_module_patched("socket"):
             # In the worker, waiting for the disk would hold up every translation in flight.
             result = get_hub().threadpool.apply(_write_durably, arguments)
@@ -154,13 +160,16 @@ def _write_durably(
 def _read(path: str) -> bytes:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        return b"".join(iter(partial(os.read, descriptor, 2**16), b""))
+        blocks = [os.read(descriptor, BLOCK)]
+        while len(blocks[-1]) == BLOCK:
+            blocks.append(os.read(descriptor, BLOCK))
+        return b"".join(blocks)
     finally:
         os.close(descriptor)
 
 
 def _create(path: str, data: bytes) -> None:
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
     try:
         while data:
             data = data[os.write(descriptor, data) :]

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from contextlib import suppress
 from functools import cache as once
 from typing import NamedTuple, Self
@@ -22,8 +23,10 @@ NONCE_SIZE = 12
 MASTER_KEY_FILE = DATA_DIR / "master.key"
 # A key that opens nothing, wrapped when the store is made.
 CANARY = "canary"
+# A worker needs a key several times at each end of a run. Whoever changes one waits this long.
+TRUSTED_FOR = 0.2
 
-_in_use: TTLCache[str, bytes | None] = TTLCache(10_000, ttl=2 * config.model_timeout)
+_in_use: TTLCache[str, tuple[float, "Key | None"]] = TTLCache(10_000, ttl=2 * config.model_timeout)
 
 
 class Key(NamedTuple):
@@ -75,35 +78,42 @@ def master_keys() -> list[bytes]:
 
 def sealing_key(chat: str) -> Key:
     name = layout.chat_key(chat)
-    if (wrapped := _wrapped(name)) is None:
-        wrapped = backend().put_if_absent(name, Key.new().wrap())
+    if not (key := _current(name)):
+        key = Key.unwrap(backend().put_if_absent(name, Key.new().wrap()))
         cache.drop(name)
-    return Key.unwrap(wrapped)
+    return key
 
 
 def opening_secret(chat: str, generation: int) -> bytes:
     name = layout.chat_key(chat)
-    for get in (_wrapped, backend().get):  # another process may have made it a moment ago
-        if (wrapped := get(name)) and (key := Key.unwrap(wrapped)).generation >= generation:
-            if key.generation == generation:
-                return key.secret
-            if key.generation == generation + 1 and key.old_secret:
-                return key.old_secret
-            raise Erased("its chat has been forgotten")
-        cache.drop(name)
-    raise Unreadable("its chat's key is missing")
+    if not (key := _current(name)) or key.generation < generation:
+        cache.drop(name)  # another process may have made it a moment ago
+        key = _read(name)
+    if not key or key.generation < generation:
+        raise Unreadable("its chat's key is missing")
+    if key.generation == generation:
+        return key.secret
+    if key.generation == generation + 1 and key.old_secret:
+        return key.old_secret
+    raise Erased("its chat has been forgotten")
 
 
-def _wrapped(name: str) -> bytes | None:
-    """A worker can finish what it has paid the model for, even if the store has just gone down."""
+def _current(name: str) -> Key | None:
     if access.current() is not access.Role.WORKER:
-        return cache.get(name)
+        return _read(name)
+    read_at, key = _in_use.get(name, (0, None))
+    if key and time.monotonic() < read_at + TRUSTED_FOR:
+        return key
     try:
-        _in_use[name] = wrapped = cache.get(name)
+        _in_use[name] = _, key = time.monotonic(), _read(name)
     except Unavailable:
-        if not (wrapped := _in_use.get(name)):
+        if not key:  # with one, a worker can finish what it has paid the model for
             raise
-    return wrapped
+    return key
+
+
+def _read(name: str) -> Key | None:
+    return None if (wrapped := cache.get(name)) is None else Key.unwrap(wrapped)
 
 
 def renew_key(chat: str) -> None:
@@ -123,3 +133,4 @@ def _latest_key(chat: str) -> Key:
 
 def _replace(chat: str, key: Key) -> None:
     cache.put(layout.chat_key(chat), key.wrap())
+    time.sleep(TRUSTED_FOR)

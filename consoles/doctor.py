@@ -116,14 +116,16 @@ def transcription() -> str:
 def queue() -> str:
     try:
         redis.eval("return redis.call('SET', 'thaipo:doctor', 1, 'EX', 1)", 0)
-        memory: Any = redis.info("memory")
+        info: Any = redis.info()
         missing = [role for role in ("worker", "dispatcher") if not presence.alive(redis, role)]
     except ResponseError as error:
         raise Broken(f"It must allow scripts and writes, but said: {error}") from None
     except RedisError as error:
         remedy = "Check REDIS_URL." if config.redis_url else "Start `serve`, which runs it."
         raise Broken(f"{error} {remedy}") from None
-    if memory.get("maxmemory") and memory.get("maxmemory_policy") != "noeviction":
+    if [int(part) for part in str(info["redis_version"]).split(".")[:2]] < [6, 2]:
+        raise Broken("It is older than 6.2, so no worker can take a job. Upgrade it.")
+    if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
         raise Weak("It may evict keys, which upsets order. Set maxmemory-policy noeviction.")
     if missing:
         raise Weak(f"It is up, but no {' or '.join(missing)} is. Start `serve`.")

@@ -1,14 +1,18 @@
 """What ThaiPo's own HTTP requests must keep that an SDK would have given them."""
 
+import errno
 import ssl
 import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from django.test import SimpleTestCase, tag
 from linebot.v3.messaging import PushMessageRequest, ReplyMessageRequest
 
 from tests.harness import StackTest
+from thaipo.failures import Passing
+from thaipo.line import client
 from thaipo.simulator.stack import simulated_stack
 
 
@@ -33,6 +37,15 @@ class LineFormatTest(StackTest):
 
         self.assert_posted(self.say())
         self.assertEqual(dropped.hits, 2)
+
+
+class ConnectingTest(SimpleTestCase):
+    def test_a_post_that_could_not_connect_is_not_in_doubt(self):
+        for number in (errno.ECONNREFUSED, errno.ENETUNREACH, errno.EMFILE):
+            failing = patch("gevent.socket.socket.connect", side_effect=OSError(number, ""))
+            with self.subTest(number), failing, self.assertRaises(Passing) as raised:
+                client.reply("token", client.Post(["text"]))
+            self.assertNotIsInstance(raised.exception, client.InDoubt)
 
 
 @tag("slow")

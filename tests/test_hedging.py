@@ -102,7 +102,11 @@ class StreamTest(StackTest):
     def test_each_way_to_end_an_answer_is_understood(self):
         start = [{"choices": []}, delta(reasoning="Hm."), delta(content="สวัส"), delta(content="ดี")]
         whole = json.dumps(completion("สวัสดี")).encode()
-        for body in (stream(*start, delta("stop")), stream(*start, "[DONE]"), whole):
+        for body in (
+            stream(*start, delta("stop")),
+            stream(*start, delta("stop"), "[DONE]", "{"),
+            whole,
+        ):
             self.answer_with(body)
 
         self.assertEqual([post.text for post in self.posts(3)], ["สวัสดี"] * 3)
@@ -112,6 +116,8 @@ class StreamTest(StackTest):
             ("model_unavailable",),
             ("model_unavailable", {"error": {"message": "overloaded"}}, "[DONE]"),
             ("model_unavailable", "{"),
+            ("model_unavailable", {"object": "error"}, "[DONE]"),
+            ("model_unavailable", delta("error"), "[DONE]"),
             ("answer_cut_off", delta("length"), "[DONE]"),
             ("answer_cut_off", delta("stop", content="a" * 2**20)),
             ("model_refused", delta("content_filter")),
@@ -122,15 +128,30 @@ class StreamTest(StackTest):
                 self.assertEqual(self.ending(event), ("parked", cause))
         self.assert_nothing_more_is_posted()
 
-    def test_an_endpoint_that_refuses_streams_is_asked_for_one_only_once(self):
+    def streamed(self, *events):
+        calls = (call for event in events for call in self.model.calls_for(text_of(event)))
+        return ["stream" in call.body for call in calls]
+
+    def test_a_retry_is_not_streamed(self):
         self.addCleanup(self.restart, "worker")
-        first, second = self.write(LONG), self.write(LONG)
+        self.restart("worker", THAIPO_ATTEMPTS="2")
+        event = self.write(LONG)
+        self.model.faults.add(text_of(event), status=502, body="upstream error", times=1)
+        self.deliver(event)
+        self.assert_posted(event)
+        self.assert_posted(event, following := self.say(LONG))
+
+        self.assertEqual(self.streamed(event, following), [True, False, True])
+
+    def test_an_endpoint_that_refuses_streams_costs_no_message_and_is_not_asked_again(self):
+        self.addCleanup(self.restart, "worker")
+        first, second, third = (self.write(LONG) for _ in range(3))
         refusal = {"error": {"message": "Unrecognized request argument: stream_options"}}
         self.model.faults.add(text_of(first), status=400, body=refusal, times=1)
-        self.deliver(first)
-        self.assert_posted(first)
-        self.deliver(second)
+        self.model.faults.add(text_of(second), status=403, body=refusal, times=1, delay=0.5)
+        self.deliver(first, second)
         self.assert_posted(first, second)
+        self.deliver(third)
+        self.assert_posted(first, second, third)
 
-        calls = self.model.calls_for(text_of(first)) + self.model.calls_for(text_of(second))
-        self.assertEqual(["stream" in call.body for call in calls], [True, False, False])
+        self.assertEqual(self.streamed(first, second, third), [True, False, True, False, False])

@@ -1,25 +1,28 @@
 """Pooled HTTP to LINE and the model. geventhttpclient costs half the CPU of urllib3 per request."""
 
-import socket
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 from gevent import get_hub
 from geventhttpclient import HTTPClient
-from geventhttpclient.errors import ConnectTimeoutError, HTTPParseError
+from geventhttpclient.errors import HTTPParseError
 from geventhttpclient.response import HTTPSocketResponse as Response
 
 from thaipo import pools
 from thaipo.settings import config
 
-__all__ = ["BROKEN", "NEVER_SENT", "Response", "header", "read", "request"]
+__all__ = ["BROKEN", "CannotConnect", "Response", "header", "read", "request"]
 
 BROKEN = (OSError, HTTPParseError)
-NEVER_SENT = (ConnectionRefusedError, ConnectTimeoutError, socket.gaierror)
 CONNECT_TIMEOUT = 4
 BLOCK = 2**14
+
+
+class CannotConnect(OSError):
+    """So the request was never sent."""
 
 
 def request(base_url: str, path: str, headers: Mapping[str, str], body: bytes = b"") -> Response:
@@ -51,7 +54,16 @@ def _client(base_url: str, hub: object) -> tuple[HTTPClient, str]:
         network_timeout=None,
         block_size=BLOCK,
     )
-    pool: Any = client._connection_pool  # it has no public switch for either
+    pool: Any = client._connection_pool  # it has no public switch for any of these
+    pool._create_socket = _connecting()(pool._create_socket)
     pool._socket_queue = pools.Idle(config.concurrency)
     pool.size = 0  # how many more times than twice a dropped GET is sent
     return client, quote(urlsplit(base_url).path, safe="/%:@")
+
+
+@contextmanager
+def _connecting() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CannotConnect(type(error).__name__) from error

@@ -184,7 +184,7 @@ def _call(
             outbound.request(host, f"/v2/bot/{path}", {**HEADERS, **headers}, body) as response,
         ):
             status, data = response.status_code, outbound.read(response, limit)
-    except outbound.NEVER_SENT:
+    except outbound.CannotConnect:
         raise Passing(Cause.LINE_UNAVAILABLE, "cannot connect") from None
     except outbound.BROKEN:
         raise InDoubt(Cause.LINE_UNAVAILABLE, "the connection broke") from None

@@ -70,7 +70,9 @@ def obey(talk: Conversation) -> str:
 
 def translate(talk: Conversation, draft: Draft, text: str) -> str:
     context = talk.context()
-    draft.name, request = context.speaker, model.Request(text, context)
+    # What failed may have been the stream alone, which no probe would show.
+    request = model.Request(text, context, may_stream=not talk.record.progress.failed_translations)
+    draft.name = context.speaker
 
     def attempt(on_token: Callable[[], None]) -> str:
         with billed(talk, call := request.estimate(time.time()), len(text) / UNIT_CHARACTERS):

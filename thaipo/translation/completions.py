@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
+from cachetools import TTLCache
 
 from thaipo.failures import Cause, Passing
 from thaipo.outbound import Response
@@ -18,7 +19,7 @@ Messages = list[dict[str, str]]
 
 STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
 
-_refuses_streams = False
+_refusals: TTLCache[str, bool] = TTLCache(1, ttl=600)
 
 
 class _Message(msgspec.Struct):
@@ -64,27 +65,28 @@ class Answer:
 
 
 def complete(messages: Messages) -> Answer:
-    return _ask(messages, {}, lambda: None)
+    return _ask(messages, None)
 
 
 def stream(messages: Messages, on_token: Callable[[], None]) -> Answer:
-    """Some endpoints do not stream for every account or model. They are asked only once."""
-    global _refuses_streams
+    """Some endpoints do not stream for every account or model. They are seldom asked again."""
+    if _refusals:
+        return complete(messages)
     try:
-        return _ask(messages, {} if _refuses_streams else STREAMING, on_token)
+        return _ask(messages, on_token)
     except endpoint.StreamRefused as refusal:
-        if _refuses_streams:
-            raise
-        answer, _refuses_streams = complete(messages), True
-        logger.warning("model.refuses_streams detail=%r", refusal.detail)
+        answer = complete(messages)
+        _refusals[config.model] = True
+        logger.warning("model.refuses_streams detail=%r", str(refusal))
         return answer
 
 
-def _ask(messages: Messages, options: dict[str, object], on_token: Callable[[], None]) -> Answer:
+def _ask(messages: Messages, on_token: Callable[[], None] | None) -> Answer:
+    options = STREAMING if on_token else {}
     body = msgspec.json.encode({"model": config.model, "messages": messages} | options)
-    url, key = config.openai_base_url, config.openai_api_key
-    with endpoint.post(url, "/chat/completions", key, body, "application/json") as response:
-        if endpoint.is_stream(response):
+    where = config.openai_base_url, "/chat/completions", config.openai_api_key
+    with endpoint.post(*where, body, "application/json", bool(options)) as response:
+        if on_token and endpoint.is_stream(response):
             return _assemble(response, on_token)
         completion = endpoint.whole(response, _Completion)
     choice = completion.choices[0]
@@ -93,11 +95,8 @@ def _ask(messages: Messages, options: dict[str, object], on_token: Callable[[], 
 
 
 def _assemble(response: Response, on_token: Callable[[], None]) -> Answer:
-    answer, parts, is_done = Answer(), [], False
+    answer, parts = Answer(), []
     for chunk in endpoint.events(response, _Chunk):
-        if chunk is None:
-            is_done = True
-            continue
         if chunk.error:
             raise Passing(Cause.MODEL_UNAVAILABLE, "an error in the stream")
         answer.usage = chunk.usage or answer.usage
@@ -108,7 +107,7 @@ def _assemble(response: Response, on_token: Callable[[], None]) -> Answer:
                 answer.is_refusal |= bool(delta.refusal)
                 if delta.content or delta.reasoning or delta.reasoning_content:
                     on_token()
-    if not (is_done or answer.finish_reason):
+    if not answer.finish_reason:
         raise Passing(Cause.MODEL_UNAVAILABLE, "the stream broke off")
     answer.text = "".join(parts)
     endpoint.check_size(answer.text.encode())

@@ -5,7 +5,7 @@ Each is one pooled POST. The openai SDK's pool gets slower with each call in fli
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import gevent
@@ -23,12 +23,14 @@ LARGEST_STREAM = 16 * LARGEST_ANSWER
 T = TypeVar("T")
 
 
-class StreamRefused(Permanent):
+class StreamRefused(Exception):
     """The refusal speaks of streaming, so it may be of that alone."""
 
 
 @contextmanager
-def post(base_url: str, path: str, key: str | None, body: bytes, kind: str) -> Iterator[Response]:
+def post(
+    base_url: str, path: str, key: str | None, body: bytes, kind: str, streams: bool = False
+) -> Iterator[Response]:
     """Yields a 200, with one deadline for the call and for reading it."""
     headers = {"Content-Type": kind} | ({"Authorization": f"Bearer {key}"} if key else {})
     timeout = Passing(Cause.MODEL_TIMEOUT, f"no answer in {config.model_timeout:g} s")
@@ -38,8 +40,13 @@ def post(base_url: str, path: str, key: str | None, body: bytes, kind: str) -> I
             outbound.request(base_url, path, headers, body) as response,
         ):
             if response.status_code != 200:
-                raise _meaning(response)
+                data = outbound.read(response, LARGEST_ANSWER)
+                if streams and re.search(rb"(?i)\bstream", data):
+                    raise StreamRefused(f"HTTP {response.status_code}")
+                raise _meaning(response, data)
             yield response
+    except outbound.CannotConnect as error:
+        raise Passing(Cause.MODEL_UNAVAILABLE, str(error)) from None
     except outbound.BROKEN as error:
         raise Passing(Cause.MODEL_UNAVAILABLE, type(error).__name__) from None
 
@@ -58,16 +65,16 @@ def is_stream(response: Response) -> bool:
     return (outbound.header(response, "Content-Type") or "").startswith("text/event-stream")
 
 
-def events(response: Response, schema: type[T]) -> Iterator[T | None]:
-    """Each event of a stream as it comes, and None for the word that it is over."""
+def events(response: Response, schema: type[T]) -> Iterator[T]:
+    """Each event of a stream, as it comes."""
     size = 0
     while line := response.readline(b"\n"):
         if (size := size + len(line)) > LARGEST_STREAM:
             raise Permanent(Cause.ANSWER_CUT_OFF, "its stream is over 16 MiB")
         if (data := line.startswith(b"data:") and line[5:].strip()) == b"[DONE]":
-            with gevent.Timeout(0.1, False):  # only a response that has ended frees its connection
+            # Only a response that has ended frees its connection.
+            with gevent.Timeout(0.1, False), suppress(*outbound.BROKEN):
                 outbound.read(response, 100)
-            yield None
             return
         if data:
             yield _decode(data, schema)
@@ -80,9 +87,9 @@ def _decode(data: bytes, schema: type[T]) -> T:
         raise Passing(Cause.MODEL_UNAVAILABLE, "the answer is not in OpenAI's format") from None
 
 
-def _meaning(response: Response) -> Failure:
+def _meaning(response: Response, data: bytes) -> Failure:
     # Only the error's codes: its message may quote the chat.
-    status, data = response.status_code, outbound.read(response, LARGEST_ANSWER)
+    status = response.status_code
     codes = re.findall(rb'"(?:code|param)"\s*:\s*"([a-z_.]{1,40})"', data)[:2]
     detail = " ".join([f"HTTP {status}", *map(bytes.decode, codes)])
     if status in (401, 402, 403):
@@ -91,4 +98,4 @@ def _meaning(response: Response) -> Failure:
         return Permanent(Cause.MODEL_NOT_FOUND, detail)
     if status in (408, 409, 429) or status >= 500:
         return Passing(Cause.MODEL_UNAVAILABLE, detail, outbound.header(response, "Retry-After"))
-    return (StreamRefused if b"stream" in data.lower() else Permanent)(Cause.MODEL_REJECTED, detail)
+    return Permanent(Cause.MODEL_REJECTED, detail)

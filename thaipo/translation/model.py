@@ -24,10 +24,10 @@ _BOTH_PARTICLES = re.compile(r" ?(?:ครับ ?/ ?(?:นะ)?(?:ค่ะ|ค
 
 
 class Request:
-    def __init__(self, text: str, context: prompt.Context) -> None:
+    def __init__(self, text: str, context: prompt.Context, may_stream: bool = True) -> None:
         self.text, self.context = prompt.normal(text), context
         self.messages = prompt.messages(self.text, context)
-        self.is_streamed = len(text) >= STREAM_FROM and config.hedge_share > 0
+        self.is_streamed = may_stream and len(text) >= STREAM_FROM and config.hedge_share > 0
         self.hedge = _hedges[self.is_streamed]
 
     def estimate(self, now: float) -> Call:
@@ -49,6 +49,8 @@ class Request:
             raise Permanent(Cause.MODEL_REFUSED)
         if answer.finish_reason == "length":
             raise Permanent(Cause.ANSWER_CUT_OFF)
+        if answer.finish_reason in ("error", "abort"):
+            raise Passing(Cause.MODEL_UNAVAILABLE, "it gave up midway")
         if not (text := self._tidy(answer.text)):
             raise Passing(Cause.ANSWER_EMPTY)
         return with_what_was_lost(text, self.text, list(map(prompt.normal, self.context.mentions)))

@@ -10,7 +10,7 @@ from benchmarks.trial import Figures, Load
 
 # Each pair is compared at a rate that the peer keeps up with.
 RATES = {"Celery": 100, "RQ": 15}
-SECONDS, ROUGH_SECONDS, SEARCH_SECONDS = 30, 45, 15
+SECONDS, ROUGH_SECONDS, SEARCH_SECONDS = 40, 45, 15
 ROUGH_RATE = 80
 STEP, PRECISION = 1.4, 1.1
 

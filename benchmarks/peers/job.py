@@ -4,6 +4,7 @@ import os
 import sys
 from uuid import uuid4
 
+from gevent import get_hub, monkey
 from linebot.v3 import messaging
 from openai import OpenAI
 
@@ -43,7 +44,11 @@ def run(event_id: str, chat: str, ticket: int, text: str) -> None:
             batch.rpush(done := f"{chat}:{ticket}", 1)
             batch.expire(done, CHAT_IDLE)
             batch.execute()
-    write_durably(f"{event_id}.marker", b"posted")
+    marker = f"{event_id}.marker", b"posted"
+    if monkey.is_module_patched("socket"):  # fsync would stop every greenlet
+        get_hub().threadpool.apply(write_durably, marker)
+    else:
+        write_durably(*marker)
 
 
 def warm_up() -> None:

@@ -81,13 +81,8 @@ class Folder:
                 yield from self._walk(key, prefix, after)
 
     def _write(self, key: str, data: bytes, publish: Callable[[str, str], None]) -> bool:
-        arguments = (
-            self.root,
-            f"{self.drafts}/{random.randbytes(16).hex()}",
-            self._path(key),
-            data,
-            publish,
-        )
+        draft = f"{self.drafts}/{random.randbytes(16).hex()}"
+        arguments = (self.root, draft, self._path(key), data, publish)
         if monkey.is_module_patched("socket"):
             # In the worker, waiting for the disk would hold up every translation in flight.
             result = get_hub().threadpool.apply(_write_durably, arguments)

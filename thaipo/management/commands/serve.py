@@ -87,9 +87,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def own_redis() -> Part:
-    os.set_inheritable(
-        lock := os.open(DATA_DIR / "redis.lock", os.O_CREAT | os.O_WRONLY, 0o600), True
-    )
+    lock = os.open(DATA_DIR / "redis.lock", os.O_CREAT | os.O_WRONLY, 0o600)
+    os.set_inheritable(lock, True)  # the supervisor goes on holding it
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -20,7 +20,8 @@ def web(trial: Trial) -> None:
     trial.lead_in()
     victims, answered = deployment.family("web"), trial.rng.randint(1, 5)
     # Some of these will have been answered, some only logged, and some not read yet.
-    burst = feed.say(*(f"burst {number}" for number in range(30)))
+    # It is more than the web process has threads, so no one batch answers them all.
+    burst = feed.say(*(f"burst {number}" for number in range(100)))
 
     async def kill_in_mid_burst() -> None:
         while sum(bool(message.acknowledged_at) for message in burst) < answered:

@@ -10,7 +10,7 @@ from thaipo.pipeline import admission
 from thaipo.pipeline.log import Run
 
 # A batch costs web, Redis and the worker little more than a single run does.
-GATHER_FOR = 0.05
+GATHER_FOR, FIRST_LOOK = 0.05, 0.02
 
 
 class FastPath:
@@ -31,4 +31,7 @@ class FastPath:
         for _, done in batch:
             done.release()
         if len(batch) > 1 or not self._waiting.empty():  # a lone sender never waits
-            time.sleep(GATHER_FOR)
+            time.sleep(FIRST_LOOK)
+            # If as many are back already, they are a few senders who each wait for an answer.
+            if self._waiting.qsize() < len(batch):
+                time.sleep(GATHER_FOR - FIRST_LOOK)

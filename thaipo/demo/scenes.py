@@ -56,7 +56,8 @@ async def swapped(stage: Stage) -> None:
 
 
 async def stuck(stage: Stage) -> None:
-    stage.model.faults.add("Where shall we meet?", times=1, delay=9)
+    stall = stage.model.faults.add("Where shall we meet?", delay=9)  # its hedge too
+    asyncio.get_running_loop().call_later(9, stall.lift)
     await stage.say(ENGLISH, "Where shall we meet?")
     await stage.say(THAI, "กินข้าวหรือยัง")
     await stage.say(THAI, "กำลังไป")

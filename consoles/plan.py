@@ -8,11 +8,11 @@ from typing import NamedTuple, Self
 
 from django.utils.translation import gettext as _
 
-from consoles.batches import batches
 from consoles.formats import number
 from consoles.models import Chat, Quota, RunRow
 from consoles.selection import Selection
 from thaipo import store
+from thaipo.batches import batches
 from thaipo.pipeline.log import Action, Run
 from thaipo.pipeline.requeue import Letter, Verdict, verdict
 from thaipo.pipeline.withdrawal import why_withdrawn

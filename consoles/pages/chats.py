@@ -9,12 +9,12 @@ from django.utils.translation import get_language
 from django.views.decorators.http import require_safe
 
 from consoles import costs, exports, figures, wording
-from consoles.batches import batches
 from consoles.live import gate, live_records
 from consoles.models import Chat, RunRow, Spend
 from consoles.pages.frame import Page, csv_file, show, wants_csv
 from consoles.view.tallies import day_of
 from thaipo import store
+from thaipo.batches import batches
 from thaipo.chats import settings
 from thaipo.pipeline.gate import GateUnreadable
 from thaipo.settings import config

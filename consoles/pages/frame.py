@@ -13,10 +13,10 @@ from django.utils.translation import gettext_lazy as _
 
 from consoles import exports, figures
 from consoles.access import Role, View, user_of
-from consoles.batches import batches
 from consoles.health import Health
 from consoles.models import Chat
 from consoles.selection import Selection
+from thaipo.batches import batches
 
 T = TypeVar("T")
 

@@ -10,11 +10,11 @@ from cachetools import TTLCache
 from redis import RedisError
 
 from consoles import live
-from consoles.batches import batches
 from consoles.models import RunRow, Spend, Tally, ViewCursor
 from consoles.view.record import Found, locked, outcomes_of, record
 from consoles.view.sql import polled
 from thaipo import store
+from thaipo.batches import batches
 from thaipo.pipeline import admission, dispatcher, markers, presence, retention
 from thaipo.pipeline.gate import GateUnreadable
 from thaipo.pipeline.log import Run, Tail

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import django_rq
 from redis import RedisError
 
+from thaipo.batches import batches
 from thaipo.pipeline.gate import Gate, GateUnreadable
 from thaipo.pipeline.log import Run
 from thaipo.redis_pool import redis
@@ -38,8 +39,7 @@ def admit_new(runs: Sequence[Run]) -> None:
 
 def enqueue(runs: Sequence[Run], *, at_front: bool = False) -> None:
     """Runs share a job, since RQ's bookkeeping for one costs as much as a post."""
-    names = [run.name for run in runs]
-    if jobs := [names[n : n + RUNS_PER_JOB] for n in range(0, len(names), RUNS_PER_JOB)]:
+    if jobs := list(batches((run.name for run in runs), RUNS_PER_JOB)):
         queue.enqueue_many(
             queue.prepare_data(JOB, job, ttl=JOB_LIFETIME, description="", at_front=at_front)
             for job in (reversed(jobs) if at_front else jobs)

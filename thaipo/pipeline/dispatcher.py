@@ -10,6 +10,7 @@ import msgspec
 from redis import Redis
 
 from thaipo import store
+from thaipo.batches import batches
 from thaipo.periodic import every, jittered, leisurely
 from thaipo.pipeline import admission, markers, pause, presence
 from thaipo.pipeline.log import DELIVERIES, Run, Tail
@@ -66,8 +67,8 @@ class Dispatcher:
     def sweep(self) -> None:
         pause.tell_redis()
         waiting = sorted(self.unsettled.copy(), key=attrgetter("logged_us", "position"))
-        for start in range(0, len(waiting), ASKED_AT_ONCE):
-            self.admit_orphans(waiting[start : start + ASKED_AT_ONCE])
+        for runs in batches(waiting, ASKED_AT_ONCE):
+            self.admit_orphans(runs)
         for runs in self.tail.follow(presence.clock_spread(redis)):
             self.admit_orphans(runs)
 

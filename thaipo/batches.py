@@ -6,7 +6,7 @@ T = TypeVar("T")
 
 
 def batches(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:
-    """Small enough for one query's arguments."""
+    """By default, small enough for one query's arguments."""
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch

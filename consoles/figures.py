@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from consoles import costs
 from consoles.models import RunRow, Spend, Tally
 from consoles.view import follow
+from consoles.view.sql import snapshot
 from thaipo.pipeline.markers import Outcome
 
 
@@ -41,6 +42,7 @@ def dead_letters() -> dict[str, int]:
     return {name.removeprefix("dead:"): n for name, n in counts if n and name.startswith("dead:")}
 
 
+@snapshot()
 def summarise(chat: str = "") -> Summary:
     counts = totals([chat])[chat]
     runs = RunRow.objects.filter(chat=chat) if chat else RunRow.objects.all()

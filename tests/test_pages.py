@@ -1,5 +1,6 @@
 import re
 import time
+from collections import Counter
 from datetime import UTC, datetime
 from html import unescape
 from urllib.parse import urlencode
@@ -7,8 +8,16 @@ from urllib.parse import urlencode
 from django.test import tag
 
 from tests.harness import ConsoleTest, text_of
+from thaipo import processes
 
 PAGES = ["", "dead/", "stale/", "messages/", "chats/", "system/", "costs/", "audit/", "account/"]
+KEEP_REBUILDING = """
+import time
+from consoles.view import follow
+while True:
+    follow.rebuild(None)
+    time.sleep(0.01)
+"""
 
 
 @tag("slow")
@@ -128,6 +137,24 @@ class FiguresTest(ConsoleTest):
         self.assertAlmostEqual(
             *(sum(float(row["cost"]) for row in rows) for rows in (by_day, by_chat))
         )
+
+
+@tag("slow")
+class SnapshotTest(ConsoleTest):
+    def test_counts_and_rows_agree_while_the_view_changes(self):
+        self.listed(*self.park_many(3))
+        admin, seen = self.visitor(), Counter()
+        self.stack.start("rebuilds", [*processes.THAIPO, "shell", "-c", KEEP_REBUILDING])
+
+        def has_seen_both_often():
+            for _ in range(20):
+                admin.open("/console/dead/")
+                counts = re.findall(r"(?:Overview Dead letters|requeue of all) (\d+)", admin.text)
+                seen[admin.text.count("Can be posted for"), *counts] += 1
+            return min(seen[(0,)], seen[3, "3", "3"]) >= 10
+
+        self.wait(has_seen_both_often, "the view, empty and full", timeout=60)
+        self.assertEqual(set(seen), {(0,), (3, "3", "3")})
 
 
 @tag("slow")

@@ -1,15 +1,14 @@
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
-from django.views.decorators.http import require_safe
 
 from consoles import exports
 from consoles.models import AuditEntry, Chat, Deed, Target, moment
-from consoles.pages.frame import Page, csv_file, show, wants_csv
+from consoles.pages.frame import Page, csv_file, reading, show, wants_csv
 from thaipo.pipeline.log import Run
 
 
-@require_safe
+@reading
 def trail(request: HttpRequest) -> HttpResponseBase:
     entries = AuditEntry.objects.order_by("-pk")
     if operator := request.GET.get("operator", "").replace("\0", "").strip():
@@ -24,7 +23,7 @@ def trail(request: HttpRequest) -> HttpResponseBase:
     return show(request, "audit", "audit", page=page, deeds=Deed.choices)
 
 
-@require_safe
+@reading
 def entry(request: HttpRequest, number: int) -> HttpResponseBase:
     entry = get_object_or_404(AuditEntry, pk=number)
     targets = entry.targets.order_by("pk")

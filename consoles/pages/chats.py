@@ -6,12 +6,11 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.utils.translation import get_language
-from django.views.decorators.http import require_safe
 
 from consoles import costs, exports, figures, wording
 from consoles.live import gate, live_records
 from consoles.models import Chat, RunRow, Spend
-from consoles.pages.frame import Page, csv_file, show, wants_csv
+from consoles.pages.frame import Page, csv_file, reading, show, wants_csv
 from consoles.view.tallies import day_of
 from thaipo import store
 from thaipo.batches import batches
@@ -24,7 +23,7 @@ COLUMNS = ["id", "name", "members", "last_seen", "posted", "dead", "stale", "cos
 RECENT_RUNS = 10
 
 
-@require_safe
+@reading
 def chats(request: HttpRequest) -> HttpResponseBase:
     found = Chat.objects.order_by("name" if request.GET.get("order") == "name" else "-last_seen")
     if search := request.GET.get("search", "").replace("\0", "").strip():
@@ -37,7 +36,7 @@ def chats(request: HttpRequest) -> HttpResponseBase:
     return show(request, "chats", "chats", page=page, rows=list(with_figures(page.rows)))
 
 
-@require_safe
+@reading
 def chat(request: HttpRequest, chat_id: str) -> HttpResponse:
     chat = get_object_or_404(Chat, pk=chat_id)
     runs = RunRow.objects.filter(chat=chat)

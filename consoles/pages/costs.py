@@ -4,21 +4,20 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_safe
 
 from consoles import audit, costs
 from consoles.access import actor
 from consoles.formats import link
 from consoles.forms import PriceForm
 from consoles.models import Chat, Price, Spend
-from consoles.pages.frame import Page, action, csv_file, show, wants_csv
+from consoles.pages.frame import Page, action, csv_file, reading, show, wants_csv
 from consoles.view.tallies import day_of
 from thaipo.settings import config
 
 COLUMNS = [field.name for field in Spend._meta.concrete_fields]
 
 
-@require_safe
+@reading
 def spending(request: HttpRequest) -> HttpResponseBase:
     price = Price.objects.filter(model=config.model).first() or Price(config.model)
     return show_costs(request, PriceForm(instance=price))

@@ -1,13 +1,12 @@
 from typing import Any
 
 from django.http import HttpRequest, HttpResponseBase
-from django.views.decorators.http import require_safe
 
-from consoles.pages.frame import show_runs
+from consoles.pages.frame import reading, show_runs
 from consoles.selection import Selection
 
 
-@require_safe
+@reading
 def dead_letters(request: HttpRequest) -> HttpResponseBase:
     selection = Selection("dead", request.GET)
 

@@ -10,12 +10,14 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHt
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_safe
 
 from consoles import exports, figures
 from consoles.access import Role, View, user_of
 from consoles.health import Health
 from consoles.models import Chat
 from consoles.selection import Selection
+from consoles.view.sql import snapshot
 from thaipo.batches import batches
 
 T = TypeVar("T")
@@ -89,6 +91,11 @@ def show_runs(
         chat_names=Chat.objects.order_by("-last_seen").values_list("name", flat=True)[:30],
         **more(),
     )
+
+
+def reading(view: View) -> View:
+    """For GET only. The page's counts and its rows are of one moment."""
+    return require_safe(snapshot()(view))
 
 
 def action(view: View) -> View:

@@ -2,12 +2,11 @@ from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
-from django.views.decorators.http import require_safe
 
 from consoles import audit
 from consoles.access import actor
 from consoles.models import RunRow, Target
-from consoles.pages.frame import action, show, show_runs
+from consoles.pages.frame import action, reading, show, show_runs
 from consoles.plan import Item
 from consoles.selection import Selection
 from consoles.timeline import timeline
@@ -17,14 +16,14 @@ from thaipo.pipeline.requeue import Letter
 from thaipo.pipeline.withdrawal import why_withdrawn
 
 
-@require_safe
+@reading
 def messages(request: HttpRequest) -> HttpResponseBase:
     selection = Selection("all", request.GET)
     is_by_time_alone = selection.chosen.keys() - {"chat"} == {"around"}
     return show_runs(request, "messages", selection, lambda: {"is_by_time_alone": is_by_time_alone})
 
 
-@require_safe
+@reading
 def message(request: HttpRequest, event_id: str) -> HttpResponse:
     return show_message(request, runs_of(event_id))
 

@@ -1,19 +1,18 @@
 import time
 
 from django.http import HttpRequest, HttpResponse
-from django.views.decorators.http import require_safe
 
 from consoles import costs
 from consoles.charts import RANGES, Charts
 from consoles.health import Health
 from consoles.models import Spend
-from consoles.pages.frame import show
+from consoles.pages.frame import reading, show
 from consoles.problems import problems
 from consoles.view.tallies import day_of
 from thaipo.settings import config
 
 
-@require_safe
+@reading
 def overview(request: HttpRequest) -> HttpResponse:
     chosen = request.GET.get("range", "")
     chosen = chosen if chosen in RANGES else "24h"

@@ -6,19 +6,18 @@ from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_safe
 
 from consoles import wording
 from consoles.formats import link
 from consoles.models import Chat, RunRow
-from consoles.pages.frame import show_runs
+from consoles.pages.frame import reading, show_runs
 from consoles.selection import Selection
 
 WINDOWS = [timedelta(hours=1), timedelta(days=1), timedelta(weeks=1)]
 CHATS_SHOWN = 5
 
 
-@require_safe
+@reading
 def stale_drops(request: HttpRequest) -> HttpResponseBase:
     selection = Selection("stale", request.GET)
     # Once a counter has been followed, its rows come first.

@@ -5,20 +5,19 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_safe
 
 from consoles import audit
 from consoles.access import actor
 from consoles.alerts import copies
 from consoles.health import CLOCK_TOLERANCE, Health, backlog_turns_stale, command_warning
 from consoles.models import AuditEntry, moment
-from consoles.pages.frame import action, show
+from consoles.pages.frame import action, reading, show
 from thaipo import store
 from thaipo.pipeline import dispatcher, presence
 from thaipo.settings import config
 
 
-@require_safe
+@reading
 def system(request: HttpRequest) -> HttpResponse:
     health, cursor = Health(), None
     with suppress(store.StoreError):

@@ -1,6 +1,7 @@
-"""Plain SQL, for the few places where the ORM would cost several times the database's work."""
+"""Plain SQL, for what the ORM cannot say, or says at several times the database's cost."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,18 @@ def select(sql: str, params: Sequence[Any]) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
         cursor.execute(sql, params)
         return list(cursor.fetchall())
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Reads in it agree, whatever the view writes meanwhile. `atomic` would lock SQLite."""
+    level = "ISOLATION LEVEL REPEATABLE READ" if connection.vendor == "postgresql" else ""
+    with connection.cursor() as cursor:
+        cursor.execute(f"BEGIN {level}")
+        try:
+            yield
+        finally:
+            cursor.execute("COMMIT")
 
 
 def polled(rows: QuerySet[Any, Any]) -> Callable[[], list[tuple[Any, ...]]]:

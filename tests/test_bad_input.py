@@ -114,7 +114,8 @@ class BadInputTest(StackTest):
         ids = {read_event(raw).identity for e in events for raw in split_delivery(delivery(e))[0]}
         query = "SELECT event_id FROM consoles_runrow WHERE outcome != ''"
         self.wait(lambda: ids <= {id for (id,) in self.rows(query)}, "every marker", timeout=60)
-        self.assertNotRegex(self.stack.log.read_text(), r"internal_error|Traceback|\.failing")
+        error = r".*(?:internal_error|Traceback|\.failing).*(?:\n .*)*"
+        self.assertFalse(re.findall(error, self.stack.log.read_text()))
 
     def send_under_caps(self, *arguments, **options):
         if not hasattr(self.web, "rlimit"):
@@ -272,20 +273,6 @@ class BadInputTest(StackTest):
         self.deliver(event)
 
         self.assertEqual(self.ending(event), ("skipped", "no_chat"))
-
-    def test_every_line_about_a_message_names_it(self):
-        logged = len(self.stack.log.read_text())
-        events = [self.write("unlucky"), self.write("unlucky")]
-        with self.store_down():
-            self.assertRegex(self.send(delivery(*events)), "^503")
-        self.model.faults.add("unlucky", status=500)
-        self.deliver(*events)
-
-        for event in events:
-            self.assertEqual(self.ending(event), ("parked", "model_unavailable"))
-            pattern = rf" ([\w.]+) run={event['webhookEventId']}\.1(?: \w+=(?:\w+|['\"].*))*\n"
-            names = set(re.findall(pattern, self.stack.log.read_text()[logged:]))
-            self.assertLessEqual({"ingest.store_failed", "run.retrying", "run.parked"}, names)
 
     def test_refused_clients_that_do_not_hang_up_hold_up_nobody(self):
         started = time.monotonic()

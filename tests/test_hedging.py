@@ -148,8 +148,13 @@ class StreamTest(StackTest):
         first, second, third = (self.write(LONG) for _ in range(3))
         refusal = {"error": {"message": "Unrecognized request argument: stream_options"}}
         self.model.faults.add(text_of(first), status=400, body=refusal, times=1)
-        self.model.faults.add(text_of(second), status=403, body=refusal, times=1, delay=0.5)
-        self.deliver(first, second)
+        late = self.model.faults.add(text_of(second), status=403, body=refusal, times=1)
+        late.delay = FOREVER
+        self.deliver(second)
+        self.wait(lambda: late.hits, "a second stream to be under way")
+        self.deliver(first)
+        self.assert_posted(first)
+        late.lift()
         self.assert_posted(first, second)
         self.deliver(third)
         self.assert_posted(first, second, third)

@@ -130,9 +130,9 @@ class DemoTest(SimpleTestCase):
         letters = "/console/dead/?chat=Your+demo+chat"
         wait_until(lambda: "requeue of all 2" in operator.open(letters), "the dead letters")
         self.assertRegex(operator.text, "Can be posted for .* A requeue would discard it")
-        asked = {
-            r.body["messages"][-1]["content"] for r in provider.simulator.model.faults.requests
-        }
+        model = provider.simulator.model
+        wait_until(lambda: model.calls_for("ขอบคุณ"), "the scene's last message")
+        asked = {request.body["messages"][-1]["content"] for request in model.faults.requests}
         self.assertEqual(asked, {"<b>bold</b>", "ขอบคุณ"})
 
         family = psutil.Process(demo.pid).children(recursive=True)

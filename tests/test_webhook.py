@@ -1,4 +1,5 @@
 import json
+import re
 
 import urllib3
 
@@ -85,6 +86,20 @@ class WebhookTest(StackTest):
         self.deliver(event, is_redelivery=True)
 
         self.assert_posted(event)
+
+    def test_every_line_about_a_message_names_it(self):
+        logged = len(self.stack.log.read_text())
+        events = [self.write("unlucky"), self.write("unlucky")]
+        with self.store_down():
+            self.assertEqual(self.simulator.deliver(*events), 503)
+        self.model.faults.add("unlucky", status=500)
+        self.deliver(*events)
+
+        for event in events:
+            self.assertEqual(self.ending(event), ("parked", "model_unavailable"))
+            pattern = rf" ([\w.]+) run={event['webhookEventId']}\.1(?: \w+=(?:\w+|['\"].*))*\n"
+            names = set(re.findall(pattern, self.stack.log.read_text()[logged:]))
+            self.assertLessEqual({"ingest.store_failed", "run.retrying", "run.parked"}, names)
 
     def test_chat_text_rests_nowhere_in_the_clear(self):
         parked = self.park(self.write("marzipan"))

@@ -1,4 +1,5 @@
 import json
+import signal
 import sqlite3
 import time
 from contextlib import closing
@@ -102,7 +103,10 @@ class CursorTest(StackTest):
         return json.loads(path.read_text())["value"]["at"] if path.exists() else 0
 
     def test_the_cursor_waits_at_an_event_without_a_marker(self):
+        # A sweep between its receipt and its write would pass it, with so short an overlap.
+        self.stack.parts["dispatcher"].send_signal(signal.SIGSTOP)
         event, stall = self.say_slowly()
+        self.stack.parts["dispatcher"].send_signal(signal.SIGCONT)
         [entry] = self.stack.folder.glob(f"store/log/**/*{event['webhookEventId']}*")
         logged_at = int(entry.name[:16]) / 1e6
         self.wait(lambda: self.cursor() > logged_at - 0.1, "the cursor to reach the event")

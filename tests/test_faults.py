@@ -14,7 +14,7 @@ import psutil
 from django.test import SimpleTestCase, tag
 
 from chaos.faults.kills import owner_of
-from tests.harness import LOG_UNSEEN, WITH_A_SLOW_CLOCK, StackTest, text_of
+from tests.harness import FOREVER, LOG_UNSEEN, WITH_A_SLOW_CLOCK, StackTest, text_of
 from thaipo import processes
 from thaipo.store.errors import Unavailable
 from thaipo.store.folder import Folder
@@ -154,13 +154,15 @@ class SideProcessTest(StackTest):
             for victim in owner_of(request, [worker, *worker.children()]):
                 deaths.append("worker" if victim == worker else "side process")
                 victim.kill()
+            if len(deaths) == 4:  # it is tried alone from here on
+                stall.lift()
 
         def supervise():
             if self.stack.parts["worker"].poll() is not None:
                 self.restart("worker")
             return self.stack.times_logged(f"{killer['webhookEventId']}.1 reason=")
 
-        self.model.faults.add("neighbour", delay=1)  # so that they are in hand at each death
+        stall = self.model.faults.add("neighbour", delay=FOREVER)  # in hand at each death
         self.model.faults.add("killer", delay=0.3, before_answer=kill)
         self.deliver(before, killer, after)
         self.wait(supervise, "the killer to end", timeout=120)

@@ -1,6 +1,6 @@
 import asyncio
 import socket
-import time
+from unittest.mock import patch
 
 from tests.harness import FOREVER, StackTest, text_of, translations
 from thaipo.simulator.phrasebook import PARAGRAPH
@@ -35,6 +35,7 @@ class OrderTest(StackTest):
             return await asyncio.gather(*(self.simulator.webhooks.deliver(first) for _ in range(5)))
 
         self.assertEqual(self.simulator.run(five_at_once()), [200] * 5)
+        self.posts(1)
         stall.lift()
 
         self.assert_nothing_more_is_posted(first, second)
@@ -115,27 +116,33 @@ class OneDeliveryTest(StackTest):
             f"sweep.admitted run={events[0]['webhookEventId']}", self.stack.log.read_text()
         )
 
+    @patch("thaipo.simulator.webhooks.DEADLINE", 30)
     def test_a_slow_write_does_not_delay_another_chat_in_the_delivery(self):
         other = self.line.group("Speaker A")
-        self.deliver(self.write("slow"), self.write("quick", chat=other))
-        answered_at = time.time()
+        (stall := self.stack.folder / "stall").touch()
+        self.addCleanup(stall.unlink, missing_ok=True)
+        events = self.write("slow"), self.write("quick", chat=other)
+        answer = self.simulator.start(self.simulator.webhooks.deliver(*events))
 
-        self.assertLess(self.posts(1, other)[0].at, answered_at)
+        self.posts(1, other)
+        self.assertFalse(answer.done())
+        stall.unlink()
+        self.assertEqual(answer.result(), 200)
         self.posts(1)
 
 
 class BoundedWaitTest(StackTest):
-    variables = {"THAIPO_GATE_WAIT": "1"}
+    variables = {"THAIPO_GATE_WAIT": "3"}
 
     def test_the_chat_moves_on_from_a_stuck_message_which_posts_later_with_its_quote(self):
         stuck, stall = self.say_slowly("stuck")
-        second, third = self.write("second"), self.write("third")
-        self.model.faults.add(text_of(second), delay=0.3)
-        self.deliver(second, third)
+        second, second_stall = self.say_slowly("second")
+        self.wait_until_held(third := self.say("third"))
+        second_stall.lift()
 
         self.assert_posted(second, third)
         ready_at = self.model.calls_for(text_of(third))[0].answered_at
-        self.assertGreaterEqual(self.chat.posts[0].at, ready_at + 0.99)
+        self.assertGreaterEqual(self.chat.posts[0].at, ready_at + 2.99)
 
         stall.lift()
         self.assert_posted(second, third, stuck)

@@ -57,7 +57,7 @@ class CommandTest(StackTest):
 
     def test_a_pause_that_ages_here_is_obeyed_without_an_answer(self):
         self.stack.stop("worker")
-        self.deliver(pause := self.type("/pause", ago=599.5), digits := self.type("4111 1111"))
+        self.deliver(pause := self.type("/pause", ago=597), digits := self.type("4111 1111"))
         self.wait(lambda: time() > pause["timestamp"] / 1000 + 600, "the command to age")
         self.start("worker")
 

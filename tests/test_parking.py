@@ -1,4 +1,5 @@
 import signal
+import time
 
 from tests.harness import FOREVER, StackTest, text_of
 
@@ -13,7 +14,7 @@ CURSOR.put((), Cursor(RunRow.objects.get(event_id={!r}).run.logged_at))
 
 class ParkedMeansParkedTest(StackTest):
     variables = {
-        "THAIPO_MODEL_TIMEOUT": "0.3",
+        "THAIPO_MODEL_TIMEOUT": "2",  # the probe after each call must answer within it
         "THAIPO_ATTEMPTS": "3",
         "THAIPO_ENQUEUE_GUARD": "0.5",
     }
@@ -75,9 +76,9 @@ class StalenessTest(StackTest):
         self.assertEqual(sum(map(self.calls, events)), 0)
 
     def test_a_message_that_ages_out_while_it_is_translated_is_not_posted(self):
-        event = self.write(ago=3598.5)
-        self.model.faults.add(text_of(event), delay=1.6)
-        self.deliver(event)
+        event, stall = self.say_slowly(ago=3600 - 4)
+        self.wait(lambda: time.time() > event["timestamp"] / 1000 + 3600, "the message to age")
+        stall.lift()
 
         self.assertEqual(self.ending(event), ("stale", "aged_here"))
         self.assertEqual((self.calls(event), self.chat.posts), (1, []))

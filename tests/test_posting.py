@@ -53,8 +53,8 @@ class PostingTest(StackTest):
         self.assertEqual([r.status for r in self.requests_about(event)], [400, 500, 200])
 
     def test_a_push_after_a_reply_in_doubt_is_counted_as_a_possible_duplicate(self):
-        event = self.write(ago=20 * 60 - 1.5)
-        self.line.faults.add("/reply", status=500, times=1, headers={"Retry-After": "2"})
+        event = self.write(ago=20 * 60 - 4)
+        self.line.faults.add("/reply", status=500, times=1, headers={"Retry-After": "4"})
         self.deliver(event)
 
         self.assertEqual(self.ending(event), ("posted", "push"))

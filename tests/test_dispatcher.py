@@ -67,6 +67,7 @@ class FollowingTest(StackTest):
 
     def test_a_view_that_goes_back_in_time_fills_again(self):
         path = self.stack.folder / "console.sqlite3"
+        self.wait(lambda: self.rows("SELECT 1 FROM consoles_viewcursor WHERE at > 0"), "the view")
         with closing(sqlite3.connect(path, 20)) as live, closing(sqlite3.connect("")) as earlier:
             live.backup(earlier)
             self.say()

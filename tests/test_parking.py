@@ -24,7 +24,8 @@ class ParkedMeansParkedTest(StackTest):
         self.stack.stop("dispatcher")
         self.stack.parts["worker"].send_signal(signal.SIGSTOP)
         orphan = self.say("orphan")
-        self.assertTrue(self.redis.delete(f"thaipo:run:{orphan['webhookEventId']}.1"))
+        record = f"thaipo:run:{orphan['webhookEventId']}.1"
+        self.wait(lambda: self.redis.delete(record), "a record to lose")
         self.redis.delete(*self.redis.keys(f"thaipo:*:{self.chat.id}"), "thaipo:deadlines")
         self.stack.parts["worker"].send_signal(signal.SIGCONT)
         self.manage("shell", "-c", REST_THE_CURSOR.format(event_id))

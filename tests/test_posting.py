@@ -49,6 +49,7 @@ class PostingTest(StackTest):
         self.line.faults.add("/push", status=500, times=1)
         self.deliver(event)
 
+        self.assertEqual(self.ending(event), ("posted", "push"))
         self.assert_posted(event)
         self.assertEqual([r.status for r in self.requests_about(event)], [400, 500, 200])
 

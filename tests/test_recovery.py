@@ -76,7 +76,7 @@ class SlowWorkTest(StackTest):
     def test_a_job_that_rq_lost_is_queued_again(self):
         self.stack.stop("worker")
         event = self.say()
-        self.assertTrue(self.redis.delete("rq:queue:default"))
+        self.wait(lambda: self.redis.delete("rq:queue:default"), "a job to lose")
         self.start("worker")
 
         self.assert_posted(event)
@@ -89,7 +89,7 @@ class BacklogTest(StackTest):
     def test_a_lost_job_does_not_wait_for_a_queue_that_never_empties(self):
         self.stack.stop("worker")
         lost, other = self.say("lost"), self.line.group("Speaker A")
-        self.assertTrue(self.redis.delete("rq:queue:default"))
+        self.wait(lambda: self.redis.delete("rq:queue:default"), "a job to lose")
         self.model.faults.add("filler", delay=0.1)
         self.deliver(*(self.write("filler", chat=other) for _ in range(10)))
         self.start("worker")

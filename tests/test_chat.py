@@ -1,5 +1,6 @@
 """What people can do in a chat, and what one chat cannot do to the others."""
 
+from contextlib import suppress
 from time import time
 
 from tests.harness import FOREVER, ConsoleTest, StackTest, id_of, text_of, translations
@@ -115,10 +116,12 @@ class WithdrawalTest(ConsoleTest):
         return edit
 
     def entries(self, event):
-        pattern = f"store/log/*/*/*/*.{id_of(event)}.*"
-        return [
-            path.read_text() for path in self.stack.folder.glob(pattern) if path.suffix != ".unsend"
-        ]
+        found = []
+        for path in self.stack.folder.glob(f"store/log/*/*/*/*.{id_of(event)}.*"):
+            with suppress(FileNotFoundError):  # a sweep deletes the entry of a repeat
+                if path.suffix != ".unsend":
+                    found.append(path.read_text())
+        return found
 
     def assert_erased(self, event):
         self.wait(lambda: "packed" not in str(self.entries(event)), "the text to be erased")

@@ -1,3 +1,4 @@
+import os
 import re
 import time
 from base64 import b64decode
@@ -52,7 +53,10 @@ class SecrecyTest(ConsoleTest):
         self.assertIn(words, operator.post(f"/console/messages/{parked['webhookEventId']}/reveal/"))
         self.redis.config_set("rdbcompression", "no")
         self.redis.save()
-        found = {path: path.read_bytes() for path in self.stack.folder.rglob("*") if path.is_file()}
+        found = {}
+        for path in filter(Path.is_file, self.stack.folder.rglob("*")):
+            with suppress(FileNotFoundError):  # the draft of a write under way
+                found[path] = path.read_bytes()
         found["metrics"] = operator.open("/metrics").encode()
         for kind in ("dump.rdb", ".aof", "console.sqlite3", "log.txt", ".transcript", ".settings"):
             self.assertTrue(any(str(place).endswith(kind) for place in found), kind)
@@ -113,7 +117,9 @@ class RetentionTest(ConsoleTest):
     variables = {"THAIPO_RETENTION": "12", "THAIPO_STALE_AFTER": "6", "THAIPO_SWEEP_OVERLAP": "0.5"}
 
     def files_of(self, event):
-        return {path.suffix for path in self.stack.folder.glob(f"store/**/*{id_of(event)}*")}
+        """Not by `glob`, which raises if retention removes a folder meanwhile."""
+        names = (name for _, _, names in os.walk(self.stack.folder / "store") for name in names)
+        return {Path(name).suffix for name in names if id_of(event) in name}
 
     def test_old_text_goes_but_not_past_the_cursor_and_its_markers_stay(self):
         self.deliver(voice := self.line.say_aloud(self.chat, "Speaker A", spoken("Hello")))

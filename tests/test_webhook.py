@@ -1,5 +1,7 @@
 import json
 import re
+from contextlib import suppress
+from pathlib import Path
 
 import urllib3
 
@@ -109,8 +111,10 @@ class WebhookTest(StackTest):
         self.redis.config_set("rdbcompression", "no")
         self.redis.save()
 
-        files = [path for path in self.stack.folder.rglob("*") if path.is_file()]
-        everything = b"".join(path.read_bytes() for path in files)
+        everything = b""
+        for path in filter(Path.is_file, self.stack.folder.rglob("*")):
+            with suppress(FileNotFoundError):  # the draft of a write under way
+                everything += path.read_bytes()
         for event in (parked, held):
             self.assertIn(event["webhookEventId"].encode(), everything)
             self.assertNotIn(text_of(event).encode(), everything)

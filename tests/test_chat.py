@@ -1,6 +1,7 @@
 """What people can do in a chat, and what one chat cannot do to the others."""
 
 from contextlib import suppress
+from datetime import UTC, datetime
 from time import time
 
 from tests.harness import FOREVER, ConsoleTest, StackTest, id_of, text_of, translations
@@ -282,7 +283,12 @@ class WithdrawalTest(ConsoleTest):
 
 
 class FairnessTest(ConsoleTest):
-    variables = {"THAIPO_DAILY_ALLOWANCE": "40", "THAIPO_CONCURRENCY": "20"}
+    variables = {
+        "THAIPO_DAILY_ALLOWANCE": "40",
+        "THAIPO_CONCURRENCY": "20",
+        # It is about noon there, so no new day begins during a test.
+        "THAIPO_TIME_ZONE": f"Etc/GMT{datetime.now(UTC).hour - 12:+d}",
+    }
 
     def test_a_flood_in_one_chat_leaves_room_for_the_others(self):
         stall = self.model.faults.add("flood", delay=FOREVER)

@@ -36,7 +36,12 @@ def web(trial: Trial) -> None:
 
 def worker(trial: Trial) -> None:
     trial.lead_in()
+    # The calls that are in flight now may all have ended by the kill.
+    stall = trial.deployment.model.faults.add("under way", delay=math.inf)
+    trial.feed.say("under way")
+    trial.expect(lambda: stall.hits, "the model to be called")
     trial.deployment.kill(trial.deployment.family("worker"))
+    stall.lift()
     trial.healed()
     trial.settle()
     trial.require(trial.logged("worker.died"), "the worker died with nothing in hand")

@@ -6,6 +6,7 @@ import time
 
 from django.test import tag
 
+from consoles.bulk import STRIDE_LEASE
 from tests.harness import ConsoleTest, text_of
 from thaipo import processes
 
@@ -63,7 +64,8 @@ class RequeueTest(ConsoleTest):
         self.assertIn("1 will post", operator.preview(event))
         failure = self.model.faults.add(text_of(event), delay=60, status=401, times=1)
 
-        self.assertIn("Queued: 1", operator.confirm(fresh="requeue"))
+        operator.confirm(fresh="requeue")
+        self.wait_for_page(operator, "Queued: 1")
         self.assertNotIn("Finished", operator.text)
         self.wait(lambda: failure.hits, "the model to be called")
         failure.lift()
@@ -118,6 +120,8 @@ class RequeueTest(ConsoleTest):
 
 @tag("slow")
 class RequeueCommandTest(ConsoleTest):
+    variables = {"THAIPO_REQUEUE_RATE": "10"}  # leaves time for a Ctrl-C
+
     def test_it_requeues_only_what_will_post_and_keeps_the_chats_order(self):
         first, second, posted = self.park(), self.park(), self.say()
         self.status(dead_letters=2, posted=1)
@@ -186,6 +190,8 @@ class RequeueCommandTest(ConsoleTest):
             running.kill()
         self.start("dispatcher")
 
+        # It may have died in mid-stride.
+        self.wait(lambda: len(self.chat.posts) >= 6, "the rest", timeout=STRIDE_LEASE + 20)
         self.assert_posted(*events)
 
 
@@ -198,9 +204,17 @@ class PaceTest(ConsoleTest):
         operator.preview(*reversed(events))
         started = time.time()
 
-        self.assertIn("2 of 8 handled", operator.confirm(fresh="requeue"))
+        operator.confirm(fresh="requeue")
         self.assert_posted(*events)
         self.assertGreater(self.chat.posts[-1].at - started, 1.5)
+
+    def test_the_confirmation_itself_takes_one_stride(self):
+        events, operator = self.listed(*self.park_many(8)), self.visitor("operator")
+        operator.preview(*events)
+        self.stack.stop("dispatcher")
+        self.addCleanup(self.start, "dispatcher")
+
+        self.assertIn("2 of 8 handled", operator.confirm(fresh="requeue"))
 
     def test_cancelling_leaves_the_rest_parked(self):
         events, operator = self.listed(*self.park_many(40)), self.visitor("operator")

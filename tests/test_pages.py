@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from django.test import tag
 
-from tests.harness import ConsoleTest, text_of
+from tests.harness import FOREVER, ConsoleTest, text_of
 from thaipo import processes
 
 PAGES = ["", "dead/", "stale/", "messages/", "chats/", "system/", "costs/", "audit/", "account/"]
@@ -22,8 +22,6 @@ while True:
 
 @tag("slow")
 class FiguresTest(ConsoleTest):
-    variables = {"THAIPO_GATE_WAIT": "1"}
-
     def counted_links(self, visitor, path):
         """Each link to a list of runs whose text ends in a count."""
         visitor.open(path)
@@ -54,6 +52,8 @@ class FiguresTest(ConsoleTest):
             lists = [admin.csv(f"/console/{page}/") for page in ("messages", "dead")]
             return status, lists, self.counted_links(admin, "/console/?range=7d")
 
+        unnamed = "SELECT id FROM consoles_chat WHERE looked_up_at IS NULL"
+        self.wait(lambda: not self.rows(unnamed), "the chats' names")
         before = everything()
         self.manage("rebuildview")
         self.assertEqual(everything(), before)
@@ -159,8 +159,6 @@ class SnapshotTest(ConsoleTest):
 
 @tag("slow")
 class SystemTest(ConsoleTest):
-    variables = {"THAIPO_GATE_WAIT": "1"}
-
     def test_a_pause_keeps_messages_through_a_flush_and_resumes_them_in_order(self):
         admin = self.visitor()
         self.assertIn("start to turn stale", admin.post("/console/system/pause/"))
@@ -174,23 +172,6 @@ class SystemTest(ConsoleTest):
         self.model.faults.add(text_of(first), delay=0.3)
         self.manage("resume")
         self.assert_posted(first, second)
-
-    def test_waits_at_the_gate_stop_during_a_pause(self):
-        admin, first, second = self.visitor(), self.write(), self.write()
-        stalls = [self.model.faults.add(text_of(event), delay=60) for event in (first, second)]
-        self.deliver(first, second)
-        self.wait(lambda: all(stall.hits for stall in stalls), "both calls")
-        admin.post("/console/system/pause/")
-        stalls[1].lift()
-        self.wait_for_page(admin, "1 Translating 2 Held", f"/console/chats/{self.chat.id}/")
-        time.sleep(1.5)  # longer than the wait
-        self.assertEqual(self.chat.posts, [])
-
-        resumed_at = time.time()
-        admin.post("/console/system/pause/", resume="")
-        self.assert_posted(second)
-        self.assertGreater(self.chat.posts[0].at - resumed_at, 0.99)
-        stalls[0].lift()
 
     def test_pages_open_and_say_which_part_is_out(self):
         [event], admin = self.listed(self.park()), self.visitor()
@@ -209,10 +190,12 @@ class SystemTest(ConsoleTest):
     def test_a_failing_model_is_named_before_anything_has_parked(self):
         event, admin = self.write(), self.visitor()
         self.model.faults.add(text_of(event), status=503, times=1, headers={"Retry-After": "4"})
+        retry = self.model.faults.add(text_of(event), delay=FOREVER)
         self.deliver(event)
 
         self.wait_for_page(admin, "being retried. The model could not be reached", "/console/")
         self.assertIn("Model The model could not be reached", admin.open("/console/system/"))
+        retry.lift()
         self.assert_posted(event)
 
     def test_a_dead_worker_shows_on_the_page_and_the_command_line(self):
@@ -224,3 +207,25 @@ class SystemTest(ConsoleTest):
 
         self.assertIn("No worker is running", admin.open("/console/"))
         self.assertIn("No worker is running", self.stack.command("status").stderr)
+
+
+@tag("slow")
+class GateWaitTest(ConsoleTest):
+    variables = {"THAIPO_GATE_WAIT": "1"}
+
+    def test_waits_at_the_gate_stop_during_a_pause(self):
+        admin, first, second = self.visitor(), self.write(), self.write()
+        stalls = [self.model.faults.add(text_of(event), delay=60) for event in (first, second)]
+        self.deliver(first, second)
+        self.wait(lambda: all(stall.hits for stall in stalls), "both calls")
+        admin.post("/console/system/pause/")
+        stalls[1].lift()
+        self.wait_for_page(admin, "1 Translating 2 Held", f"/console/chats/{self.chat.id}/")
+        time.sleep(1.5)  # longer than the wait
+        self.assertEqual(self.chat.posts, [])
+
+        resumed_at = time.time()
+        admin.post("/console/system/pause/", resume="")
+        self.assert_posted(second)
+        self.assertGreater(self.chat.posts[0].at - resumed_at, 0.99)
+        stalls[0].lift()

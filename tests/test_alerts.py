@@ -344,6 +344,7 @@ class OutageTest(PagingTest):
 
         self.paged("quota is spent")
         self.line.quota_used = 0
+        time.sleep(2)  # for which the worker remembers that the quota is spent
         self.manage("requeue", "--all")
         title = "The month's push quota is spent"
         self.assert_titles(f"ThaiPo: {title}", f"ThaiPo, over: {title}")
@@ -353,8 +354,9 @@ class OutageTest(PagingTest):
             self.stack.stop("worker")
             self.paged("No worker is running")
             self.paged("The database is down")
-            found = self.wait_for_metrics({"thaipo_dependency_up database": 0})
-            self.assertEqual(found["thaipo_processes worker"], 0)
+            found = self.wait_for_metrics(
+                {"thaipo_dependency_up database": 0, "thaipo_processes worker": 0}
+            )
             self.assertNotIn("thaipo_dead_letters", found)
         self.start("worker")
 
@@ -411,6 +413,7 @@ class MonitoringTest(PagingTest):
         self.assertEqual(runbook, exported)
 
     def test_a_frozen_redis_is_reported_and_the_rest_still_answers(self):
+        self.wait(lambda: "thaipo_view_lag_seconds" in self.metrics(), "the view's first round")
         with self.redis_frozen():
             self.wait_for_readiness(200, store="ok", redis="down")
             found = self.wait_for_metrics(

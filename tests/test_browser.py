@@ -37,6 +37,7 @@ class BrowserTest(ConsoleTest):
         page.get_by_label("Password").fill(PASSWORD)
         page.keyboard.press("Enter")
         expect(page.get_by_role("button", name="Log out")).to_be_visible()
+        page.wait_for_load_state()  # the scripts are deferred
         return page
 
     def letters(self, name="operator", **options):
@@ -91,7 +92,7 @@ class RequeueInABrowserTest(BrowserTest):
 
     def test_a_letter_that_ages_out_between_preview_and_confirmation_stays_parked(self):
         page = self.letters()
-        [event] = self.listed(self.park(ago=0.95 * 3600 - 7))
+        [event] = self.listed(self.park(ago=0.95 * 3600 - 15))
         page.reload()
         self.press(page, "Preview a requeue of all 1")
         expect(page.locator("legend")).to_have_text("1 will post")
@@ -171,8 +172,8 @@ class PagesInABrowserTest(BrowserTest):
         self.next_poll(page)
         expect(box).to_be_focused()
 
-        box.blur()
         page.evaluate("scrollTo(0, 700)")
+        box.blur()
         self.next_poll(page)
         self.assertEqual((page.evaluate("scrollY"), rows.count()), (700, 30))
         page.evaluate("scrollTo(0, 0)")

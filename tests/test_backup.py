@@ -180,6 +180,7 @@ class BackupTest(StackTest):
         self.shell(documented('copystore "$THAIPO_STORE_URL"'))
         self.stack.serve()
 
+        self.assert_dead_letters(parked)
         self.manage("requeue", parked["webhookEventId"])
         self.assert_posted(posted, parked)
         self.assert_nothing_more_is_posted(posted, parked)

@@ -171,6 +171,37 @@ class WithdrawalTest(ConsoleTest):
         self.assertEqual(self.ending(after), ("posted", "reply"))
         self.assertNotIn("marzipan", self.prompt(after))
 
+    def test_a_forgetting_spares_the_later_messages_that_waited_with_it(self):
+        self.command("/forget")
+        self.stack.stop("worker")
+        before, order = self.write("marzipan"), self.type("/forget confirm")
+        self.deliver(before, order, after := self.write("after"))
+        refusal = self.model.faults.add(text_of(after), delay=FOREVER, status=429, times=1)
+        self.start("worker")
+        self.assertEqual(self.ending(order), ("posted", "reply"))
+        self.wait(lambda: refusal.hits, "the model to be called")
+        refusal.lift()
+
+        self.assertEqual(self.ending(after), ("posted", "reply"))
+        self.assertEqual(self.calls(after), 2)
+        self.assertNotIn("marzipan", self.prompt(after))
+        shown = self.stack.command("show", before["webhookEventId"], "--reveal")
+        self.assertIn("gone", shown.stderr)
+
+    def test_a_forgetting_that_comes_late_spares_a_later_message_that_is_held(self):
+        self.deliver(self.type("/forget", ago=3))
+        self.posts(1)
+        before, order = self.write(ago=2), self.type("/forget confirm", ago=1)
+        stall = self.model.faults.add(text_of(before), delay=FOREVER)
+        self.deliver(before)
+        self.wait_until_held(after := self.say("after"))
+        self.deliver(order)
+        self.wait_until_held(order)
+        stall.lift()
+
+        self.assertEqual(self.ending(after), ("posted", "reply"))
+        self.assertEqual([post.text for post in self.chat.posts[2:]], translations(after))
+
     def test_an_unsend_holds_when_the_store_goes_down_before_the_post(self):
         event, stall = self.say_slowly()
         self.ending(self.unsend(event))

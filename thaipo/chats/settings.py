@@ -20,8 +20,6 @@ from thaipo.translation.languages import DEFAULT_PAIR, Pair
 Place = tuple[int, ...]
 
 MOST_CHANGES = 100
-# For the messages that came just after the order to forget, and were logged under the old key.
-OLD_KEY_GRACE = 3
 
 
 class Change(msgspec.Struct):
@@ -136,14 +134,12 @@ def edit_glossary(chat: str, edit: Callable[[dict[str, str]], dict[str, str]]) -
         timeline.changes = [c for c in timeline.changes if c.command.verb not in superseded]
 
 
-def forget(chat: str, afresh: Settings) -> None:
+def start_afresh(chat: str, afresh: Settings) -> None:
+    """Under a new key."""
     with _changing(chat) as timeline:
         store.renew_key(chat)
         timeline.base = afresh
         timeline.add([])
-    time.sleep(OLD_KEY_GRACE)
-    with store.lock(chat):
-        store.destroy_old_key(chat)
 
 
 @contextmanager

@@ -11,12 +11,11 @@ from thaipo.chats.commands import Verb
 from thaipo.failures import Cause, Failure, Permanent
 from thaipo.line import client
 from thaipo.line.webhook import Audio, Kind
-from thaipo.pipeline import markers, posting, texts, withdrawal
+from thaipo.pipeline import forgetting, markers, posting, texts, withdrawal
 from thaipo.pipeline.conversation import Conversation, change_of
 from thaipo.pipeline.gate import Allowance
 from thaipo.pipeline.markers import Notice, Outcome
 from thaipo.pipeline.posting import Draft
-from thaipo.pipeline.withdrawal import Withdrawal
 from thaipo.settings import config
 from thaipo.translation import model, speech
 from thaipo.translation.race import race
@@ -60,8 +59,7 @@ def answer(talk: Conversation, draft: Draft) -> str:
 def obey(talk: Conversation) -> str:
     run, change = talk.source, change_of(talk.source, talk.event)
     if talk.settings.is_confirmed_by(change):
-        withdrawal.close_chat(run, Withdrawal.FORGOTTEN)
-        settings.forget(run.chat, talk.settings.after(change))
+        forgetting.forget(run, talk.settings.after(change))
         raise Decline(Notice.FORGOTTEN, answers.FORGOTTEN)
     if change.command.verb not in (Verb.HELP, Verb.LIST_TERMS):
         settings.record(run.chat, change)

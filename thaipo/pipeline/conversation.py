@@ -35,13 +35,6 @@ class Conversation:
         is_said = run.kind.is_translated or run.kind is Kind.OTHER  # a location, say
         return run.number == 1 and is_said and self.timeline.was_paused(run.place)
 
-    @property
-    def needs_a_second_look(self) -> bool:
-        """Its /resume may be a moment behind it, or its chat's key about to be replaced."""
-        if self.record.run.number > 1:
-            return False
-        return self.is_paused or self.settings.forgotten_at > self.timeline.base.forgotten_at
-
     @cached_property
     def timeline(self) -> settings.Timeline:
         """With the commands that are still under way, which may not have been stored yet."""

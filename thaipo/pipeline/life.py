@@ -21,7 +21,10 @@ SECOND_LOOK = 1
 def advance(record: Record, gate: Gate) -> Marker | None:
     """Takes a run as far as it can go. Returns its ending, or None if it waits at the gate."""
     if record.sealed_draft:  # back from the gate: its turn has come
-        return post(record, gate)
+        try:
+            return post(record, gate)
+        except store.Erased:  # it is wanted, but its chat has had a new key since
+            record.sealed_draft = ""
     if settled := record.marker or markers.read(record.run):
         return settled
     if record.is_killer:
@@ -30,7 +33,7 @@ def advance(record: Record, gate: Gate) -> Marker | None:
     claim = requeue.claim_of(record.run)
     source = Run.named(claim.source) if claim else record.run
     talk = Conversation(source, record, gate)
-    if talk.needs_a_second_look and not record.progress.looked_twice:
+    if talk.is_paused and not record.progress.looked_twice:  # its /resume may be just behind it
         record.progress.looked_twice = True
         gate.retry(record, SECOND_LOOK)
         return None

@@ -21,9 +21,10 @@ class Role(StrEnum):
 RULES = {
     Role.INGEST: {"write": "delivery amendment amended"},
     Role.WORKER: {
-        "list": "marker amendment",
+        "list": "delivery marker amendment",
         "read": "delivery request marker claim amended closure transcript settings",
         "write": "marker claim amendment amended closure transcript settings summary",
+        "reseal": "delivery",
         "delete": "delivery transcript key",
     },
     Role.DISPATCHER: {

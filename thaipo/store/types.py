@@ -83,6 +83,12 @@ class EdgeType(_Declared[T]):
     def get(self, owner: Owner, position: str) -> T | None:
         return self._get(self._key(owner, position))
 
+    def reseal(self, owner: Owner, position: str) -> None:
+        """Puts the same value under its chat's newest key."""
+        access.check("reseal", self.name)
+        if value := self.get(owner, position):
+            self._put(self._key(owner, position), encode(value))
+
     def erase(self, owner: Owner, position: str) -> None:
         """Keeps the position. Reading its value raises `Erased`."""
         access.check("delete", self.name)

@@ -12,6 +12,26 @@ from thaipo import store
 from thaipo.line.webhook import Kind
 from thaipo.pipeline.log import DELIVERIES, Delivery, Run, Tail
 
+SWEEP = """
+from thaipo.pipeline import dispatcher
+store.become(store.Role.DISPATCHER)
+(sweeper := dispatcher.Dispatcher()).sweep()
+"""
+FLUSH_AND_SWEEP_DEEP = """
+dispatcher.redis.flushall()
+sweeper.deep_sweep_if_due()
+"""
+PAUSE_IN_MID_SWEEP = """
+from thaipo.pipeline import pause
+read = pause.current
+def read_and_be_overtaken():
+    found, pause.current = read(), read
+    pause.change(pause.Pause("admin", 0))
+    return found
+pause.current = read_and_be_overtaken
+pause.tell_redis()
+"""
+
 
 class TailTest(SimpleTestCase):
     def setUp(self):
@@ -94,6 +114,31 @@ class FollowingTest(StackTest):
             )
         self.say()
         wait_for_name()
+
+
+class InterleavingTest(StackTest):
+    """Each test plays the dispatcher, to choose the order of its steps."""
+
+    def setUp(self):
+        super().setUp()
+        self.stack.stop("dispatcher")
+        self.addCleanup(self.start, "dispatcher")
+
+    def test_after_a_flush_the_deep_sweep_admits_what_the_sweep_knew_first(self):
+        self.stack.stop("worker")
+        known, new = self.write(), self.write()
+        log_known, log_new = (LOG_UNSEEN.format(json.dumps(each), -2) for each in (known, new))
+        self.manage("shell", "-c", log_known + SWEEP + log_new + FLUSH_AND_SWEEP_DEEP)
+        self.start("worker")
+
+        self.assert_posted(known, new)
+
+    def test_a_sweep_does_not_undo_a_pause_that_came_after_it_read_the_store(self):
+        self.addCleanup(self.manage, "resume")
+        self.manage("shell", "-c", PAUSE_IN_MID_SWEEP)
+
+        record = f"thaipo:run:{self.say()['webhookEventId']}.1"
+        self.wait(lambda: self.redis.hget(record, "state") == b"paused", "the run to be put by")
 
 
 class CursorTest(StackTest):

@@ -147,14 +147,10 @@ class OutageTest(StackTest):
     def test_flushing_redis_loses_and_repeats_nothing(self):
         posted = self.say("posted")
         self.ending(posted)
-        # A sweep between the two would leave only the second to the deep sweep, which may be first.
-        self.stack.parts["dispatcher"].send_signal(signal.SIGSTOP)
-        self.addCleanup(self.stack.parts["dispatcher"].send_signal, signal.SIGCONT)
         slow, stall = self.say_slowly()
         self.wait_until_held(held := self.say("held"))
 
         self.redis.flushall()
-        self.stack.parts["dispatcher"].send_signal(signal.SIGCONT)
         self.wait_until_held(held)
         stall.lift()
 

@@ -65,10 +65,7 @@ class Dispatcher:
 
     @store.acting_as(store.Role.DISPATCHER)
     def sweep(self) -> None:
-        pause.tell_redis()
-        waiting = sorted(self.unsettled.copy(), key=attrgetter("logged_us", "position"))
-        for runs in batches(waiting, ASKED_AT_ONCE):
-            self.admit_orphans(runs)
+        self.restore_redis()
         for runs in self.tail.follow(presence.clock_spread(redis)):
             self.admit_orphans(runs)
 
@@ -84,12 +81,19 @@ class Dispatcher:
         if redis.set(WITNESS, 1, nx=True):
             self.next_deep_sweep = 0
         if (started := time.monotonic()) >= self.next_deep_sweep:
-            pause.tell_redis()
+            self.restore_redis()
             for runs in self.tail.look_back(deep_start(store.now())):
                 self.admit_orphans(runs)
             self.next_deep_sweep = time.monotonic() + jittered(
                 leisurely(time.monotonic() - started)
             )
+
+    def restore_redis(self) -> None:
+        """Should it have lost them, the pause and the known runs go in before anything newer."""
+        pause.tell_redis()
+        waiting = sorted(self.unsettled.copy(), key=attrgetter("logged_us", "position"))
+        for runs in batches(waiting, ASKED_AT_ONCE):
+            self.admit_orphans(runs)
 
     def admit_orphans(self, runs: list[Run]) -> None:
         """Admits what nobody is working on, and notes which runs to come back to."""

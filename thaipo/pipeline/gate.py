@@ -174,6 +174,10 @@ class Gate:
     def end_outage(self, step: Step) -> bool:
         return bool(self._call("outage", step=step)["changed"])
 
+    def is_paused(self) -> bool:
+        with _readable():
+            return bool(self._redis.exists("thaipo:paused"))
+
     def set_paused(self, paused: bool) -> None:
         self._call("pause", paused=paused)
 

@@ -34,4 +34,6 @@ def change(pause: Pause | None) -> None:
 
 
 def tell_redis() -> None:
-    admission.gate.set_paused(current() is not None)
+    """Only if it differs. Or else a sweep could undo a change made since it read the store."""
+    if admission.gate.is_paused() != (is_paused := current() is not None):
+        admission.gate.set_paused(is_paused)

@@ -33,6 +33,19 @@ class VanishingStoreTest(SimpleTestCase):
             folder.put("log/1/entry", b"data")
         self.assertFalse(root.exists())
 
+    def test_a_file_does_not_read_as_missing_just_as_the_store_comes_back(self):
+        root = Path(self.enterContext(TemporaryDirectory())) / "store"
+        (folder := Folder(root)).create()
+        folder.put("marker", b"data")
+        away = root.rename(root.with_name("away"))
+
+        def fail_and_come_back(path, flags):
+            away.rename(root)
+            raise FileNotFoundError(path)
+
+        with patch("os.open", fail_and_come_back), self.assertRaises(Unavailable):
+            folder.get("marker")
+
 
 class OutagePauseTest(StackTest):
     # A single spent attempt would park a message, and a running wait would step over it.

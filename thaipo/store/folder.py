@@ -21,7 +21,6 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self.root = str(root)
         self.drafts = f"{root}/.drafts"
-        self._if_present = _IfPresent(self.drafts)
 
     def create(self) -> None:
         with _available():
@@ -30,7 +29,7 @@ class Folder:
             _sync(os.path.dirname(self.root))
 
     def get(self, key: str) -> bytes | None:
-        with self._if_present:
+        with _IfPresent(self.drafts):
             return _read(self._path(key))
         return None
 
@@ -45,7 +44,7 @@ class Folder:
 
     def delete(self, key: str) -> None:
         path = self._path(key)
-        with self._if_present:
+        with _IfPresent(self.drafts):
             os.unlink(path)
             _sync(os.path.dirname(path))
             # Listings would walk empty folders for ever. The root stays, since it holds the drafts.
@@ -71,7 +70,7 @@ class Folder:
 
     def _walk(self, folder: str, prefix: str, after: str) -> Iterator[str]:
         keys = []
-        with self._if_present, os.scandir(f"{self.root}/{folder}") as entries:
+        with _IfPresent(self.drafts), os.scandir(f"{self.root}/{folder}") as entries:
             keys = [folder + e.name + "/" * e.is_dir() for e in entries if e.name[0] != "."]
         for key in sorted(key for key in keys if key.startswith(prefix)):
             if not key.endswith("/"):
@@ -100,11 +99,12 @@ class _IfPresent:
         self.landmark = landmark
 
     def __enter__(self) -> None:
-        pass
+        self.was_there = os.access(self.landmark, os.F_OK)
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
-        # An unmounted store must not pass for an empty one.
-        if isinstance(error, FileNotFoundError) and os.access(self.landmark, os.F_OK):
+        # An unmounted store must not pass for an empty one, even as it goes or comes back.
+        is_missing = isinstance(error, FileNotFoundError) and self.was_there
+        if is_missing and os.access(self.landmark, os.F_OK):
             return True
         if isinstance(error, OSError):
             raise Unavailable(str(error)) from error

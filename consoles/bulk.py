@@ -134,6 +134,7 @@ def _carry_out(entry: AuditEntry, target: Target) -> tuple[str, Run | None]:
 @transaction.atomic
 def _take_stock(entry: AuditEntry) -> None:
     """Follows each queued letter to its outcome. The action is over when all have one."""
+    AuditEntry.objects.select_for_update().get(pk=entry.pk)  # a cancel may be counting too
     next_run = RunRow.objects.filter(event_id=OuterRef("event_id"), number=OuterRef("number") + 1)
     outcome = next_run.exclude(outcome="").values("outcome")
     entry.targets.filter(Exists(outcome), result=Result.QUEUED).update(result=Subquery(outcome))

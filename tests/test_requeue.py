@@ -10,6 +10,19 @@ from consoles.bulk import STRIDE_LEASE
 from tests.harness import ConsoleTest, text_of
 from thaipo import processes
 
+CANCEL_AS_A_STRIDE_ENDS = """
+import threading
+from django.db import transaction
+from consoles import audit, bulk, models
+entry = models.AuditEntry.objects.exclude(results={}).latest("pk")
+stride = threading.Thread(target=bulk._take_stock, args=[entry])
+with transaction.atomic():
+    bulk.cancel(audit.Actor("admin", ""), entry)
+    stride.start()
+    stride.join(0.5)
+stride.join()
+"""
+
 DAY = 86400
 
 DIE_BEFORE_THE_CLAIM = """
@@ -215,6 +228,16 @@ class PaceTest(ConsoleTest):
         self.addCleanup(self.start, "dispatcher")
 
         self.assertIn("2 of 8 handled", operator.confirm(fresh="requeue"))
+
+    def test_a_stride_that_ends_during_a_cancel_does_not_undo_its_counts(self):
+        events, operator = self.listed(*self.park_many(8)), self.visitor("operator")
+        operator.preview(*events)
+        self.stack.stop("dispatcher")
+        self.addCleanup(self.start, "dispatcher")
+        operator.confirm(fresh="requeue")
+        self.manage("shell", "-c", CANCEL_AS_A_STRIDE_ENDS)
+
+        self.assertIn("left as it was: 6", operator.open(operator.path))
 
     def test_cancelling_leaves_the_rest_parked(self):
         events, operator = self.listed(*self.park_many(40)), self.visitor("operator")

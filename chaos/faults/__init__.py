@@ -26,12 +26,7 @@ class Fault:
 FAULTS = {
     "model-down-10m": Fault(partial(services.down, Service.MODEL, 600), is_long=True),
     "line-down-10m": Fault(partial(services.down, Service.LINE, 600), is_long=True),
-    "overload": Fault(
-        hosts.overload,
-        # A hedge takes no slot, so it would count as a call too many.
-        {"THAIPO_CONCURRENCY": "{capacity}", "THAIPO_HEDGE_SHARE": "0"},
-        is_isolated=True,
-    ),
+    "overload": Fault(hosts.overload, {"THAIPO_CONCURRENCY": "{capacity}"}, is_isolated=True),
     "killer-message": Fault(kills.killer_message, restarts=True),
     "key-revoked": Fault(partial(services.revoked, Service.MODEL)),
     "token-revoked": Fault(partial(services.revoked, Service.LINE)),

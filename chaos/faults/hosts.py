@@ -4,6 +4,7 @@ import time
 
 from chaos.deployment import PARTS, Deployment
 from chaos.trial import Trial, mentions
+from thaipo.simulator.model import text_to_translate
 
 # With calls of a second, the worker's slots are the messages a second that it can sustain.
 CALL_TIME = 1
@@ -48,11 +49,14 @@ def overload(trial: Trial) -> None:
     growth = max(peak, memory(deployment)) - before
     allowed = MEGABYTES_TO_SPARE + MEGABYTES_A_MESSAGE * backlog
     calls = deployment.model.faults.requests
-    at_once = max(
-        sum(c.at <= call.at < (c.answered_at or 0) for c in calls) for call in calls[::10]
+    at_once = max(  # by text, since a hedge shares its message's slot
+        len({text_to_translate(c.body) for c in calls if c.at <= call.at < (c.answered_at or 0)})
+        for call in calls[::10]
     )
+    sent = len(trial.feed.messages)
+    trial.require(len(calls) <= 1.1 * sent, f"{len(calls)} calls for {sent} messages")
     trial.require(backlog > 2 * capacity * seconds, f"a backlog of only {backlog}")
-    trial.require(at_once <= capacity, f"{at_once} calls at once, from {capacity} slots")
+    trial.require(at_once <= capacity, f"{at_once} messages at once, from {capacity} slots")
     trial.require(growth <= allowed, f"memory grew by {growth:.0f} MB, over {allowed:.0f} MB")
     trial.row.note = f"backlog {backlog}, memory {growth:+.0f} MB"
 

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import sys
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
@@ -138,6 +139,10 @@ class Config(BaseModel):
     def text_kept_for(self) -> float:
         """Never less than the dispatcher looks back for messages that it has missed."""
         return max(self.retention, 2 * self.stale_after)
+
+    def day_of(self, timestamp: float) -> str:
+        """Spending and allowances go by the installation's days, whoever is looking."""
+        return datetime.fromtimestamp(timestamp, self.time_zone).date().isoformat()
 
     @model_validator(mode="after")
     def openai_needs_a_key(self) -> Self:

@@ -11,7 +11,6 @@ from consoles import costs, exports, figures, wording
 from consoles.live import gate, live_records
 from consoles.models import Chat, RunRow, Spend
 from consoles.pages.frame import Page, csv_file, reading, show, wants_csv
-from consoles.view.tallies import day_of
 from thaipo import store
 from thaipo.batches import batches
 from thaipo.chats import settings
@@ -71,7 +70,7 @@ def language_name(code: str) -> str:
 
 
 def with_figures(chats: Iterable[Chat]) -> Iterator[dict[str, Any]]:
-    month = day_of(time.time())[:7]
+    month = config.day_of(time.time())[:7]
     for batch in batches(chats):
         ids = [chat.id for chat in batch]
         counts = figures.totals(ids)

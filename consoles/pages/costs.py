@@ -11,7 +11,6 @@ from consoles.formats import link
 from consoles.forms import PriceForm
 from consoles.models import Chat, Price, Spend
 from consoles.pages.frame import Page, action, csv_file, reading, show, wants_csv
-from consoles.view.tallies import day_of
 from thaipo.settings import config
 
 COLUMNS = [field.name for field in Spend._meta.concrete_fields]
@@ -34,7 +33,7 @@ def set_price(request: HttpRequest) -> HttpResponseBase:
 
 
 def show_costs(request: HttpRequest, form: PriceForm) -> HttpResponseBase:
-    this_month = day_of(time.time())[:7]
+    this_month = config.day_of(time.time())[:7]
     days = Spend.objects.filter(chat="").values_list("period", flat=True)
     months = sorted({day[:7] for day in days} | {this_month}, reverse=True)
     month = request.GET.get("month", "")

@@ -8,7 +8,6 @@ from consoles.health import Health
 from consoles.models import Spend
 from consoles.pages.frame import reading, show
 from consoles.problems import problems
-from consoles.view.tallies import day_of
 from thaipo.settings import config
 
 
@@ -28,5 +27,5 @@ def overview(request: HttpRequest) -> HttpResponse:
         ranges={name: label for name, (label, *_) in RANGES.items()},
         range=chosen,
         range_label=RANGES[chosen][0],
-        today=costs.total(Spend.objects.filter(chat="", period=day_of(time.time()))),
+        today=costs.total(Spend.objects.filter(chat="", period=config.day_of(time.time()))),
     )

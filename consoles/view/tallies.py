@@ -6,7 +6,6 @@ A tally's name is an outcome, `stepped_over`, `twice`, `dead:<cause>` or `delay:
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import datetime
 from operator import add
 
 from django.db.models import Model
@@ -47,7 +46,7 @@ class Tallies:
         if row.is_dead_letter:
             self.count_dead_letter(row, 1)
         for call in marker.progress.calls:
-            day = day_of(call.started_at)
+            day = config.day_of(call.started_at)
             for key in (("", day, call.model), (row.chat_id, day[:7], call.model)):
                 used = (1, call.estimated, call.input_tokens, call.output_tokens)
                 self.spend[key] = list(map(add, self.spend[key], used))
@@ -64,11 +63,6 @@ class Tallies:
         _add_to(
             Spend, [(*key, *use, prices[key[2]].of(*use[2:])) for key, use in self.spend.items()]
         )
-
-
-def day_of(timestamp: float) -> str:
-    """Spending is by the installation's days, so that every operator sees the same sums."""
-    return datetime.fromtimestamp(timestamp, config.time_zone).date().isoformat()
 
 
 def _add_to(model: type[Model], rows: Sequence[Sequence[str | float]]) -> None:

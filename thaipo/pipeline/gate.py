@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from enum import StrEnum
 from itertools import count
 from pathlib import Path
@@ -100,7 +99,7 @@ class Gate:
     def spend(self, record: Record, units: int) -> Allowance:
         """Notes the record if the run may call the model. An operator's requeue always may."""
         limit = config.daily_allowance if record.run.number == 1 else 0
-        charge = {"day": _today(), "units": units, "limit": limit}
+        charge = {"day": config.day_of(time.time()), "units": units, "limit": limit}
         return Allowance(
             self._change("spend", record, fields=_fields(record), **charge)["allowance"]
         )
@@ -110,8 +109,9 @@ class Gate:
             return self._redis.scard("thaipo:queued")
 
     def spent_today(self, chat: str) -> int:
+        today = config.day_of(time.time())
         with _readable():
-            return int(self._redis.hget(f"thaipo:allowance:{chat}:{_today()}", "used") or 0)
+            return int(self._redis.hget(f"thaipo:allowance:{chat}:{today}", "used") or 0)
 
     def original_of(self, chat: str, bubble_id: str) -> str | None:
         """The message that one of the bot's latest bubbles answers."""
@@ -223,10 +223,6 @@ def _readable() -> Iterator[None]:
         yield
     except RedisError as error:
         raise GateUnreadable(str(error)) from error
-
-
-def _today() -> str:
-    return datetime.now(config.time_zone).date().isoformat()
 
 
 def _ticket(run: Run) -> dict[str, object]:

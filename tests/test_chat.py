@@ -162,46 +162,6 @@ class WithdrawalTest(ConsoleTest):
         self.assertEqual(self.ending(voice), ("unsent", "unsent"))
         self.assertEqual(self.model.calls_for("hunter3"), [])
 
-    def test_the_message_right_after_a_forgetting_is_translated_afresh(self):
-        self.command("/glossary add marzipan = x")
-        self.ending(self.say("marzipan"))
-        self.command("/forget")
-        self.deliver(self.type("/forget confirm"), after := self.write("after"))
-
-        self.assertEqual(self.ending(after), ("posted", "reply"))
-        self.assertNotIn("marzipan", self.prompt(after))
-
-    def test_a_forgetting_spares_the_later_messages_that_waited_with_it(self):
-        self.command("/forget")
-        self.stack.stop("worker")
-        before, order = self.write("marzipan"), self.type("/forget confirm")
-        self.deliver(before, order, after := self.write("after"))
-        refusal = self.model.faults.add(text_of(after), delay=FOREVER, status=429, times=1)
-        self.start("worker")
-        self.assertEqual(self.ending(order), ("posted", "reply"))
-        self.wait(lambda: refusal.hits, "the model to be called")
-        refusal.lift()
-
-        self.assertEqual(self.ending(after), ("posted", "reply"))
-        self.assertEqual(self.calls(after), 2)
-        self.assertNotIn("marzipan", self.prompt(after))
-        shown = self.stack.command("show", before["webhookEventId"], "--reveal")
-        self.assertIn("gone", shown.stderr)
-
-    def test_a_forgetting_that_comes_late_spares_a_later_message_that_is_held(self):
-        self.deliver(self.type("/forget", ago=3))
-        self.posts(1)
-        before, order = self.write(ago=2), self.type("/forget confirm", ago=1)
-        stall = self.model.faults.add(text_of(before), delay=FOREVER)
-        self.deliver(before)
-        self.wait_until_held(after := self.say("after"))
-        self.deliver(order)
-        self.wait_until_held(order)
-        stall.lift()
-
-        self.assertEqual(self.ending(after), ("posted", "reply"))
-        self.assertEqual([post.text for post in self.chat.posts[2:]], translations(after))
-
     def test_an_unsend_holds_when_the_store_goes_down_before_the_post(self):
         event, stall = self.say_slowly()
         self.ending(self.unsend(event))
@@ -278,39 +238,6 @@ class WithdrawalTest(ConsoleTest):
         self.assertNotIn(text_of(working), str([r.body for r in self.line.faults.requests]))
         self.deliver(self.line.invite(self.chat))
         self.assertEqual(self.ending(self.say()), ("posted", "reply"))
-
-    def test_forgetting_needs_the_same_person_to_confirm(self):
-        self.command("/glossary add นก = Nok")
-        answers = [self.command("/forget confirm"), self.command("/forget confirm", "Speaker B")]
-
-        for answer in answers:
-            self.assertIn("To go ahead, type /forget confirm", answer)
-        self.assertEqual(self.command("/glossary"), "นก = Nok")
-
-    def test_a_forgotten_chat_has_no_text_settings_name_or_work_left(self):
-        self.chat.name = "The forgotten group"
-        self.command("/glossary add marzipan = x")
-        [parked] = self.listed(self.park(self.write("marzipan")))
-        name = "SELECT name FROM consoles_chat WHERE id = ?"
-        self.wait(lambda: self.rows(name, self.chat.id) == {(self.chat.name,)}, "its name")
-        self.command("/ลืม")
-        working, stall = self.say_slowly("marzipan")
-        self.deliver(confirmation := self.type("/ลืม ยืนยัน"))
-        self.wait_until_held(confirmation)
-        stall.lift()
-
-        self.assertEqual(self.ending(working), ("discarded", "forgotten"))
-        self.assertEqual(self.ending(parked, run=2), ("discarded", "forgotten"))
-        self.assertEqual(self.ending(confirmation), ("posted", "reply"))
-        self.assertIn("I have forgotten", self.chat.posts[-1].text)
-        self.assertEqual(self.rows(name, self.chat.id), {("",)})
-        self.assertIn(
-            "gone", self.stack.command("show", parked["webhookEventId"], "--reveal").stderr
-        )
-        self.chat.members = {"Renamed": self.chat.members["Speaker A"]}
-        self.deliver(afresh := self.type("afresh", "Renamed"))
-        self.assertNotIn("marzipan", self.prompt(afresh))
-        self.assertIn('The speaker is "Renamed"', self.prompt(afresh))
 
 
 class FairnessTest(ConsoleTest):

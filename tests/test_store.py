@@ -98,14 +98,16 @@ class StoreTest(SimpleTestCase):
         self.assertEqual(edges.page(self.owner).positions, ["1"])
 
         SECRETS.put(self.owner, Secret(chat, "text"))
-        store.renew_key(chat)
+        first = store.renew_key(chat)
         later = store.encode(Secret(chat, "later"))
-        store.renew_key(chat)
+        second = store.renew_key(chat)
         self.assertEqual(SECRETS.get(self.owner).text, "text")
-        store.destroy_old_key(chat)
+        store.destroy_keys(chat, before=first)
         self.assertRaises(store.Erased, SECRETS.get, self.owner)
-        SECRETS.put(self.owner, later := store.decode(later, Secret))
-        self.assertEqual(SECRETS.get(self.owner), later)
+        SECRETS.put(self.owner, store.decode(later, Secret))
+        store.destroy_keys(chat, before=second)
+        self.assertRaises(store.Erased, store.decode, later, Secret)
+        self.assertEqual(SECRETS.get(self.owner).text, "later")
 
         next(DATA_DIR.glob(f"store/keys/*/{chat}.key")).unlink()
         with self.assertRaisesRegex(store.Unreadable, "key is missing"):

@@ -116,11 +116,11 @@ def summary(chat: str) -> Summary:
     return SUMMARIES.get((chat,)) or Summary()
 
 
-def record(chat: str, change: Change) -> None:
+def record(chat: str, change: Change, unsettled_since: float) -> None:
     with _changing(chat) as timeline:
         timeline.add([change])
-        # A message older than this is stale, and needs no settings.
-        long_ago = time.time() - config.stale_after
+        # A message older than this is stale and needs no settings, but a command is still obeyed.
+        long_ago = min(time.time() - config.stale_after, unsettled_since)
         old = sum(change.at < long_ago for change in timeline.changes)
         for _ in range(max(old, len(timeline.changes) - MOST_CHANGES)):
             timeline.base = timeline.base.after(timeline.changes.pop(0))
@@ -134,12 +134,12 @@ def edit_glossary(chat: str, edit: Callable[[dict[str, str]], dict[str, str]]) -
         timeline.changes = [c for c in timeline.changes if c.command.verb not in superseded]
 
 
-def start_afresh(chat: str, afresh: Settings) -> None:
-    """Under a new key."""
+def start_afresh(chat: str, afresh: Settings) -> int:
+    """Under a new key, whose generation it returns."""
     with _changing(chat) as timeline:
-        store.renew_key(chat)
         timeline.base = afresh
         timeline.add([])
+        return store.renew_key(chat)
 
 
 @contextmanager

@@ -62,7 +62,7 @@ def obey(talk: Conversation) -> str:
         forgetting.forget(run, talk.settings.after(change))
         raise Decline(Notice.FORGOTTEN, answers.FORGOTTEN)
     if change.command.verb not in (Verb.HELP, Verb.LIST_TERMS):
-        settings.record(run.chat, change)
+        settings.record(run.chat, change, min(r.origin for r in [run, *talk.record.pending]))
     return answers.to_command(change, talk.settings)
 
 

@@ -1,4 +1,4 @@
-"""Erasing all that a chat said before its order to forget, and nothing that it said after."""
+"""Erasing all that a chat said before its order to forget, while the chat talks on."""
 
 import time
 from contextlib import suppress
@@ -11,18 +11,18 @@ from thaipo.pipeline.log import DELIVERIES, Run, position_at, runs_named
 from thaipo.pipeline.withdrawal import Withdrawal
 from thaipo.settings import config
 
-# What was sealed with the old key has been written by then, or LINE has given up on its webhook.
+# Longer than LINE waits for a webhook, so what was answered in time has been written by then.
 WRITING_TIME = 3
 
 
 def forget(order: Run, afresh: settings.Settings) -> None:
     withdrawal.close_chat(order, Withdrawal.FORGOTTEN)
-    settings.start_afresh(order.chat, afresh)
+    generation = settings.start_afresh(order.chat, afresh)
     time.sleep(WRITING_TIME)
     later = _said_after(order)
     with store.lock(order.chat):
         store.each(_carry_over, later)
-        store.destroy_old_key(order.chat)
+        store.destroy_keys(order.chat, before=generation)
 
 
 def _said_after(order: Run) -> list[Run]:
@@ -35,5 +35,6 @@ def _carry_over(run: Run) -> None:
     with suppress(store.Unreadable):
         if not withdrawal.why_withdrawn(run):  # by a second order, say
             DELIVERIES.reseal((), run.name)
+            texts.TRANSCRIPTS.reseal(run.message)
             if marker := markers.read(run):  # its run may have erased it in between
                 texts.erase_if_unwanted(run, marker)

@@ -25,6 +25,8 @@ def advance(record: Record, gate: Gate) -> Marker | None:
             return post(record, gate)
         except store.Erased:  # it is wanted, but its chat has had a new key since
             record.sealed_draft = ""
+            gate.retry(record, 0)
+            return None
     if settled := record.marker or markers.read(record.run):
         return settled
     if record.is_killer:

@@ -39,6 +39,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     translated_at: float | None = None
     notice: Notice | None = None
     looked_twice: bool = False
+    route: str = ""  # how the first part of its post went
     # Its own failures, and not those of an outage.
     failed_translations: int = 0
     failed_posts: int = 0

@@ -39,7 +39,6 @@ class Draft(store.Private):
     name: str = ""
     text: str = ""
     is_plain: bool = False  # LINE has refused its name or its quote
-    route: str = ""  # how its first part went
     pushed: Post | None = None
 
 
@@ -77,20 +76,20 @@ class Poster:
         self.bubbles = bubbles.split(self.draft.text)
 
     def post(self) -> Marker:
-        draft = self.draft
-        if not draft.route and (settled := self.post_first_part()):
+        progress = self.record.progress
+        if not progress.route and (settled := self.post_first_part()):
             return settled
         for start in range(PART, len(self.bubbles), PART):
             self.save()
             self.push(Post(self.bubbles[start : start + PART], name=self.name()), start // PART)
-        return self.record.ending(Outcome.POSTED, draft.route)
+        return self.record.ending(Outcome.POSTED, progress.route)
 
     def post_first_part(self) -> Marker | None:
         """Returns the run's marker if another poster turns out to have written one."""
         draft, patience = self.draft, 0
         if min(self.clocks()) < draft.reply_until:
             if self.reply():
-                self.record.reply_in_doubt, draft.route = False, "reply"
+                self.record.reply_in_doubt, self.record.progress.route = False, "reply"
                 return None
             # Saved at once: a repeat that tried this token would take its refusal for success.
             draft.reply_until = 0
@@ -105,7 +104,7 @@ class Poster:
             self.push(post, 0)
 
         self.send(push, draft.pushed or self.compose())
-        draft.route = "push"
+        self.record.progress.route = "push"
         return None
 
     def reply(self) -> bool:

@@ -32,7 +32,7 @@ def erase_if_unwanted(run: Run, marker: Marker) -> None:
     """Called after every marker. So of a message and its unsend, whichever ends last erases it."""
     if withdrawal.is_unsent(run):
         entries = [Run.named(each.entry) for each in markers.of_message(run.message)]
-    elif marker.reason in (CHAT_PAUSED, Withdrawal.FORGOTTEN):
+    elif marker.reason in (CHAT_PAUSED, Withdrawal.FORGOTTEN, Withdrawal.LEFT):
         entries = [Run.named(marker.entry)]
     else:
         return

@@ -10,7 +10,7 @@ from thaipo.store.cache import is_remote
 from thaipo.store.checks import verify, verify_or_exit
 from thaipo.store.codec import Private, decode, encode
 from thaipo.store.errors import Denied, Erased, StoreError, Unavailable, Unreadable
-from thaipo.store.keyring import destroy_old_key, renew_key
+from thaipo.store.keyring import destroy_keys, renew_key
 from thaipo.store.layout import safe_id, stand_in
 from thaipo.store.locks import lock
 from thaipo.store.parallel import each
@@ -30,7 +30,7 @@ __all__ = [
     "acting_as",
     "become",
     "decode",
-    "destroy_old_key",
+    "destroy_keys",
     "door",
     "each",
     "encode",

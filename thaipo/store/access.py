@@ -24,7 +24,7 @@ RULES = {
         "list": "delivery marker amendment",
         "read": "delivery request marker claim amended closure transcript settings",
         "write": "marker claim amendment amended closure transcript settings summary",
-        "reseal": "delivery",
+        "reseal": "delivery transcript",
         "delete": "delivery transcript key",
     },
     Role.DISPATCHER: {

@@ -19,7 +19,7 @@ from thaipo.store.cache import cache, is_remote
 from thaipo.store.errors import Erased, StoreError, Unavailable, Unreadable
 
 FORMAT = b"\x01"
-NONCE_SIZE = 12
+NONCE_SIZE, SECRET_SIZE = 12, 32
 MASTER_KEY_FILE = DATA_DIR / "master.key"
 # A key that opens nothing, wrapped when the store is made.
 CANARY = "canary"
@@ -30,15 +30,15 @@ _in_use: TTLCache[str, tuple[float, "Key | None"]] = TTLCache(10_000, ttl=2 * co
 
 
 class Key(NamedTuple):
-    """Forgetting a chat gives it a key of the next generation, and then destroys the old one."""
+    """Forgetting a chat gives it a key of the next generation, and then destroys the old ones."""
 
     generation: int
     secret: bytes
-    old_secret: bytes = b""
+    old_secrets: bytes = b""  # the latest first
 
     @classmethod
-    def new(cls, generation: int = 1, old_secret: bytes = b"") -> Self:
-        return cls(generation, AESGCM.generate_key(256), old_secret)
+    def new(cls, generation: int = 1, old_secrets: bytes = b"") -> Self:
+        return cls(generation, AESGCM.generate_key(8 * SECRET_SIZE), old_secrets)
 
     @classmethod
     def unwrap(cls, wrapped: bytes) -> Self:
@@ -49,7 +49,7 @@ class Key(NamedTuple):
         raise Unreadable("its key is damaged, or wrapped by another master key")
 
     def wrap(self) -> bytes:
-        return seal(master_keys()[0], self.generation.to_bytes(4) + self.secret + self.old_secret)
+        return seal(master_keys()[0], self.generation.to_bytes(4) + self.secret + self.old_secrets)
 
 
 def seal(secret: bytes, plain: bytes) -> bytes:
@@ -91,10 +91,9 @@ def opening_secret(chat: str, generation: int) -> bytes:
         key = _read(name)
     if not key or key.generation < generation:
         raise Unreadable("its chat's key is missing")
-    if key.generation == generation:
-        return key.secret
-    if key.generation == generation + 1 and key.old_secret:
-        return key.old_secret
+    start = (key.generation - generation) * SECRET_SIZE
+    if secret := (key.secret + key.old_secrets)[start : start + SECRET_SIZE]:
+        return secret
     raise Erased("its chat has been forgotten")
 
 
@@ -116,14 +115,17 @@ def _read(name: str) -> Key | None:
     return None if (wrapped := cache.get(name)) is None else Key.unwrap(wrapped)
 
 
-def renew_key(chat: str) -> None:
-    """What is sealed from now on will survive `destroy_old_key`. Hold the chat's lock for both."""
-    key = _latest_key(chat)  # it has been renewed already, if this is a repeat
-    _replace(chat, key if key.old_secret else Key.new(key.generation + 1, key.secret))
+def renew_key(chat: str) -> int:
+    """Returns the new generation. Hold the chat's lock for this, and for `destroy_keys`."""
+    key = _latest_key(chat)
+    _replace(chat, Key.new(key.generation + 1, key.secret + key.old_secrets))
+    return key.generation + 1
 
 
-def destroy_old_key(chat: str) -> None:
-    _replace(chat, _latest_key(chat)._replace(old_secret=b""))
+def destroy_keys(chat: str, *, before: int) -> None:
+    key = _latest_key(chat)
+    kept = key.old_secrets[: (key.generation - before) * SECRET_SIZE]
+    _replace(chat, key._replace(old_secrets=kept))
 
 
 def _latest_key(chat: str) -> Key:

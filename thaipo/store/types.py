@@ -41,6 +41,12 @@ class _Declared(Generic[T]):
         stored = backend().put_if_absent(key, data)
         return value if stored == data else decode(stored, self.schema)
 
+    def _reseal(self, key: str) -> None:
+        """Puts the same value under its chat's newest key."""
+        access.check("reseal", self.name)
+        if value := self._get(key):
+            self._put(key, encode(value))
+
     def _delete(self, key: str) -> None:
         access.check("delete", self.name)
         backend().delete(key)
@@ -59,6 +65,9 @@ class ObjectType(_Declared[T]):
     def put_if_absent(self, owner: Owner, value: T) -> T:
         """Returns the value that won: this one, or the one that was there."""
         return self._put_if_absent(layout.object_key(self.name, owner), value)
+
+    def reseal(self, owner: Owner) -> None:
+        self._reseal(layout.object_key(self.name, owner))
 
     def delete(self, owner: Owner) -> None:
         self._delete(layout.object_key(self.name, owner))
@@ -84,10 +93,7 @@ class EdgeType(_Declared[T]):
         return self._get(self._key(owner, position))
 
     def reseal(self, owner: Owner, position: str) -> None:
-        """Puts the same value under its chat's newest key."""
-        access.check("reseal", self.name)
-        if value := self.get(owner, position):
-            self._put(self._key(owner, position), encode(value))
+        self._reseal(self._key(owner, position))
 
     def erase(self, owner: Owner, position: str) -> None:
         """Keeps the position. Reading its value raises `Erased`."""

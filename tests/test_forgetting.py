@@ -1,11 +1,16 @@
 """`/forget confirm` erases all that came before it, and costs nothing that came after."""
 
-import time
+import json
 
 from django.test import tag
 
-from tests.harness import FOREVER, ConsoleTest, text_of, translations
+from tests.harness import FOREVER, LOG_UNSEEN, ConsoleTest, text_of, translations
 from thaipo.simulator.model import spoken
+
+ADMIT = """
+from thaipo.pipeline import admission
+admission.admit_new([run])
+"""
 
 
 class ForgettingCase(ConsoleTest):
@@ -159,17 +164,14 @@ class AwkwardOrderTest(ForgettingCase):
         self.assertEqual(self.ending(earlier), ("discarded", "left"))
         self.assertIn("gone", self.reveal(earlier))
 
-    def test_a_later_pause_outlives_an_order_that_waited_past_the_staleness_limit(self):
-        self.stack.stop("worker")
-        order = self.type("/forget", ago=0.2), self.type("/forget confirm", ago=0.1)
-        later = self.type("/pause"), self.type("/glossary add cat = Maew")
-        self.deliver(*later)
-        self.deliver(*order)
-        time.sleep(5)
-        self.start("worker", THAIPO_STALE_AFTER="4", THAIPO_COMMAND_STALE_AFTER="4")
-        for event in (*order, *later):
-            self.ending(event)
-        self.restart("worker")
+    def test_later_commands_outlive_an_order_that_waited_past_the_staleness_limit(self):
+        self.stack.stop("dispatcher")
+        texts = "/forget", "/forget confirm", "/glossary add cat = Maew", "/pause"
+        request, order, *later = (self.type(text, ago=7200 - n) for n, text in enumerate(texts))
+        for event in (request, *later, order):
+            self.manage("shell", "-c", LOG_UNSEEN.format(json.dumps(event), -7190) + ADMIT)
+            self.assertEqual(self.ending(event), ("stale", "aged_here"))
+        self.start("dispatcher")
 
         self.assertEqual(self.command("/glossary"), "cat = Maew")
         self.assertEqual(self.ending(self.say()), ("skipped", "chat_paused"))

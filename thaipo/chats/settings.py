@@ -119,8 +119,8 @@ def summary(chat: str) -> Summary:
 def record(chat: str, change: Change, unsettled_since: float) -> None:
     with _changing(chat) as timeline:
         timeline.add([change])
-        # A message older than this is stale and needs no settings, but a command is still obeyed.
-        long_ago = min(time.time() - config.stale_after, unsettled_since)
+        # Older messages are stale and need no settings. A backlog's commands are obeyed at any age.
+        long_ago = min(time.time(), unsettled_since) - config.stale_after
         old = sum(change.at < long_ago for change in timeline.changes)
         for _ in range(max(old, len(timeline.changes) - MOST_CHANGES)):
             timeline.base = timeline.base.after(timeline.changes.pop(0))

@@ -47,6 +47,21 @@ class VanishingStoreTest(SimpleTestCase):
             folder.get("marker")
 
 
+class OpenFilesTest(StackTest):
+    def test_a_worker_may_hold_more_calls_than_its_shell_allowed_files(self):
+        self.stack.stop("worker")
+        limited = ["sh", "-c", 'ulimit -Sn 64 && exec "$@"', "sh"]
+        self.stack.start("worker", [*limited, *processes.THAIPO, "worker"])
+        stall = self.model.faults.add("crowd", delay=FOREVER)
+        chats = [self.line.group("Speaker A") for _ in range(8)]
+        for chat in chats:
+            self.deliver(*(self.write("crowd", chat=chat) for _ in range(10)))
+        self.wait(lambda: stall.hits == 80, "all the calls at once")
+        stall.lift()
+
+        self.assertEqual([len(self.posts(10, chat)) for chat in chats], [10] * 8)
+
+
 class OutagePauseTest(StackTest):
     # A single spent attempt would park a message, and a running wait would step over it.
     variables = {"THAIPO_ATTEMPTS": "1", "THAIPO_GATE_WAIT": "1.5"}

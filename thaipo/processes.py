@@ -1,6 +1,7 @@
-"""Child processes that do not outlive their parent."""
+"""Setting processes up. Children do not outlive their parent."""
 
 import ctypes
+import resource
 import shutil
 import signal
 import subprocess
@@ -11,9 +12,16 @@ from typing import Any
 
 PR_SET_PDEATHSIG = 1
 SOCKET_PATH_LIMIT = 100
+OPEN_FILES = 10_240
 
 THAIPO = [sys.executable, "-m", "thaipo"]
 GUNICORN = [sys.executable, "-m", "gunicorn", "--config", "python:thaipo.gunicorn_settings"]
+
+
+def allow_open_files() -> None:
+    """Shells and systemd start a process with 1,024, fewer than its connections in a burst."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
 
 
 def spawn(

@@ -6,6 +6,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 
+from thaipo import processes
 from thaipo.forking import per_process
 from thaipo.pipeline import ingest, presence
 
@@ -20,6 +21,7 @@ def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iter
     return (ingest.webhook if is_webhook else console)(environ, start_response)
 
 
+processes.allow_open_files()
 presence.join_or_exit()
 get_resolver().check()  # imports the views now, and not while a webhook waits
 gc.freeze()  # or collecting would copy every page that the fork shares

@@ -35,6 +35,7 @@ class Shift:
     """What outlives each RQ worker, since RQ gives up on the first error from Redis."""
 
     def __init__(self) -> None:
+        processes.allow_open_files()
         self.is_over = False
         self.side_process: Popen[bytes] | None = None
         self.lifeline = Lifeline(job.gate)

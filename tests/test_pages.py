@@ -50,8 +50,7 @@ class FiguresTest(ConsoleTest):
             status = self.manage("status", "--json") | {"view_lag": None}
             status["bill"]["cost"] = round(status["bill"]["cost"], 9)
             lists = [admin.csv(f"/console/{page}/") for page in ("messages", "dead")]
-            counts = [count for _, count in self.counted_links(admin, "/console/?range=7d")]
-            return status, lists, counts
+            return status, lists, self.counted_links(admin, "/console/?range=7d")
 
         unnamed = "SELECT id FROM consoles_chat WHERE looked_up_at IS NULL"
         self.wait(lambda: not self.rows(unnamed), "the chats' names")

@@ -35,12 +35,12 @@ def advance(record: Record, gate: Gate) -> Marker | None:
     claim = requeue.claim_of(record.run)
     source = Run.named(claim.source) if claim else record.run
     talk = Conversation(source, record, gate)
-    if talk.is_paused and not record.progress.looked_twice:  # its /resume may be just behind it
-        record.progress.looked_twice = True
+    if talk.is_paused:
+        if record.progress.looked_twice:
+            return record.ending(Outcome.SKIPPED, texts.CHAT_PAUSED)
+        record.progress.looked_twice = True  # its /resume may be just behind it
         gate.retry(record, SECOND_LOOK)
         return None
-    if talk.is_paused:
-        return record.ending(Outcome.SKIPPED, texts.CHAT_PAUSED)
     if ending := withdraw(record) or withdrawn(record):
         return ending
     if claim and claim.action is Action.DISCARD:

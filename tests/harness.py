@@ -134,6 +134,11 @@ class StackTest(SimpleTestCase):
             self.stack.stop(part)
         self.start(*parts, **variables)
 
+    def do_without(self, part):
+        """Until the end of the test."""
+        self.stack.stop(part)
+        self.addCleanup(self.start, part)
+
     def setUp(self):
         self.chat = self.line.group("Speaker A", "Speaker B")
         for faults in (self.line.faults, self.model.faults):
@@ -235,9 +240,12 @@ class StackTest(SimpleTestCase):
         found = self.wait(lambda: re.search(pattern, self.stack.log.read_text()), "the run to end")
         return found.groups()
 
-    def wait_until_held(self, event):
+    def wait_for_state(self, event, state):
         key = f"thaipo:run:{event['webhookEventId']}.1"
-        self.wait(lambda: self.redis.hget(key, "state") == b"held", "the translation to be held")
+        self.wait(lambda: self.redis.hget(key, "state") == state.encode(), f"the run to be {state}")
+
+    def wait_until_held(self, event):
+        self.wait_for_state(event, "held")
 
     def rows(self, query, *arguments):
         with closing(sqlite3.connect(self.stack.folder / "console.sqlite3")) as database:

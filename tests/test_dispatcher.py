@@ -121,8 +121,7 @@ class InterleavingTest(StackTest):
 
     def setUp(self):
         super().setUp()
-        self.stack.stop("dispatcher")
-        self.addCleanup(self.start, "dispatcher")
+        self.do_without("dispatcher")
 
     def test_after_a_flush_the_deep_sweep_admits_what_the_sweep_knew_first(self):
         self.stack.stop("worker")
@@ -137,8 +136,7 @@ class InterleavingTest(StackTest):
         self.addCleanup(self.manage, "resume")
         self.manage("shell", "-c", PAUSE_IN_MID_SWEEP)
 
-        record = f"thaipo:run:{self.say()['webhookEventId']}.1"
-        self.wait(lambda: self.redis.hget(record, "state") == b"paused", "the run to be put by")
+        self.wait_for_state(self.say(), "paused")
 
 
 class CursorTest(StackTest):

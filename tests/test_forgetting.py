@@ -114,8 +114,7 @@ class AwkwardOrderTest(ForgettingCase):
         stall, [later] = self.hold_behind_a_late_order("later")
         outage = self.model.faults.add(status=503)
         stall.lift()
-        record = f"thaipo:run:{later['webhookEventId']}.1"
-        self.wait(lambda: self.redis.hget(record, "state") == b"paused", "the run to be put by")
+        self.wait_for_state(later, "paused")
         outage.lift()
 
         self.assertEqual(self.ending(later), ("posted", "reply"))
@@ -165,13 +164,12 @@ class AwkwardOrderTest(ForgettingCase):
         self.assertIn("gone", self.reveal(earlier))
 
     def test_later_commands_outlive_an_order_that_waited_past_the_staleness_limit(self):
-        self.stack.stop("dispatcher")
+        self.do_without("dispatcher")
         texts = "/forget", "/forget confirm", "/glossary add cat = Maew", "/pause"
         request, order, *later = (self.type(text, ago=7200 - n) for n, text in enumerate(texts))
         for event in (request, *later, order):
             self.manage("shell", "-c", LOG_UNSEEN.format(json.dumps(event), -7190) + ADMIT)
             self.assertEqual(self.ending(event), ("stale", "aged_here"))
-        self.start("dispatcher")
 
         self.assertEqual(self.command("/glossary"), "cat = Maew")
         self.assertEqual(self.ending(self.say()), ("skipped", "chat_paused"))

@@ -72,8 +72,7 @@ class PostingTest(StackTest):
         self.assertEqual(self.chat.posts[0].route, "push")
 
     def test_a_redelivery_after_a_lost_answer_and_a_lost_redis_shows_once(self):
-        self.stack.stop("dispatcher")
-        self.addCleanup(self.start, "dispatcher")
+        self.do_without("dispatcher")
         event = self.write()
         self.line.faults.add(text_of(event), lose_answer=True, times=1)
         self.line.faults.add(text_of(event), status=500, times=1, headers={"Retry-After": "60"})

@@ -224,16 +224,14 @@ class PaceTest(ConsoleTest):
     def test_the_confirmation_itself_takes_one_stride(self):
         events, operator = self.listed(*self.park_many(8)), self.visitor("operator")
         operator.preview(*events)
-        self.stack.stop("dispatcher")
-        self.addCleanup(self.start, "dispatcher")
+        self.do_without("dispatcher")
 
         self.assertIn("2 of 8 handled", operator.confirm(fresh="requeue"))
 
     def test_a_stride_that_ends_during_a_cancel_does_not_undo_its_counts(self):
         events, operator = self.listed(*self.park_many(8)), self.visitor("operator")
         operator.preview(*events)
-        self.stack.stop("dispatcher")
-        self.addCleanup(self.start, "dispatcher")
+        self.do_without("dispatcher")
         operator.confirm(fresh="requeue")
         self.manage("shell", "-c", CANCEL_AS_A_STRIDE_ENDS)
 
